@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what a build needs and points cargo at a prebuilt RocksDB.
+
+POSTINO_CACHE=${POSTINO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/postino}
+
+have() { command -v "$1" >/dev/null; }
+
+# Installs Debian packages, or says which ones to install by other means.
+install_packages() {
+  if ! have apt-get; then
+    echo "postino needs these packages, or your system's equivalents: $*" >&2
+    return 1
+  fi
+  local sudo=()
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  echo "Installing $*" >&2
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+# Installs one conda-forge package into a folder of its own under the cache.
+install_conda() {
+  local folder=$1 package=$2
+  [ ! -e "$folder/.complete" ] || return 0
+  have micromamba || return 1
+  echo "Installing $package from conda-forge" >&2
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" -c conda-forge "$package" >&2 && touch "$folder/.complete"
+}
+
+need_java() {
+  have javac || install_packages default-jdk-headless
+  have mvn || install_packages maven
+}
+
+have c++ || install_packages build-essential
+if have apt-get && ! compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null; then
+  install_packages libclang-dev
+fi
+
+if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
+  if install_conda "$POSTINO_CACHE/rust" 'rust>=1.95'; then
+    export PATH=$POSTINO_CACHE/rust/bin:$PATH
+  elif ! have cargo; then
+    echo "postino needs Rust 1.95 or later: install it from https://rustup.rs" >&2
+    return 1
+  fi
+fi
+
+# The version must be the one that the rocksdb crate binds.
+if [ -z "${ROCKSDB_LIB_DIR:-}" ]; then
+  if install_conda "$POSTINO_CACHE/rocksdb-11.8.1" rocksdb=11.8.1; then
+    export ROCKSDB_LIB_DIR=$POSTINO_CACHE/rocksdb-11.8.1/lib
+  else
+    echo "No prebuilt RocksDB (micromamba would fetch one): the first build takes about 15 minutes." >&2
+  fi
+fi

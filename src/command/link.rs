@@ -1,0 +1,134 @@
+//! The two-way pipe between the broker and one client, be it a socket's driver or embedded.
+
+use std::{
+    any::Any,
+    future::poll_fn,
+    mem,
+    sync::Arc,
+    task::{Context, Poll, Waker},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+
+use super::{Answer, Event, Receipt, Refusal, Request};
+
+/// How many bytes of one client's requests the broker takes before it has dealt with any.
+const INFLOW_BYTES: usize = 2 << 20;
+
+/// The client's end. Dropping `requests` is losing the connection.
+pub struct Link {
+    pub requests: Requests,
+    pub events: Events,
+}
+
+/// The client's end, and the broker's two halves.
+pub fn link() -> (Link, mpsc::UnboundedReceiver<Submission>, Outbox) {
+    let (sender, submissions) = mpsc::unbounded_channel();
+    let requests = Requests { sender, inflow: Arc::new(Semaphore::new(INFLOW_BYTES)) };
+    let outbox = Outbox(Arc::default());
+    (Link { requests, events: Events(outbox.0.clone()) }, submissions, outbox)
+}
+
+/// A run of requests, and the room that they take until the broker drops it.
+pub struct Submission {
+    pub requests: Vec<Request>,
+    pub room: OwnedSemaphorePermit,
+}
+
+pub struct Requests {
+    sender: mpsc::UnboundedSender<Submission>,
+    inflow: Arc<Semaphore>,
+}
+
+impl Requests {
+    /// Waits until the broker can take this many more bytes. Safe to cancel.
+    pub fn room(&self, bytes: usize) -> impl Future<Output = OwnedSemaphorePermit> + use<> {
+        let room = self.inflow.clone().acquire_many_owned(bytes.min(INFLOW_BYTES) as u32);
+        async { room.await.expect("the semaphore is never closed") }
+    }
+
+    /// If the broker has closed the connection, the events say so.
+    pub fn submit(&self, requests: Vec<Request>, room: OwnedSemaphorePermit) {
+        let _ = self.sender.send(Submission { requests, room });
+    }
+}
+
+/// Drop it once the events that it came with have been passed on: the broker then sends more.
+pub type Pace = Box<dyn Any + Send>;
+
+#[derive(Default)]
+struct Queued {
+    events: Vec<Event>,
+    paces: Vec<Pace>,
+    waker: Option<Waker>,
+    closed: bool,
+}
+
+/// Where the broker's actors put a client's events. All of them share one order.
+#[derive(Clone)]
+pub struct Outbox(Arc<Mutex<Queued>>);
+
+impl Outbox {
+    pub fn push(&self, event: Event) {
+        self.extend([event], None);
+    }
+
+    pub fn extend(&self, events: impl IntoIterator<Item = Event>, pace: Option<Pace>) {
+        let mut queued = self.0.lock();
+        if queued.closed {
+            return;
+        }
+        queued.events.extend(events);
+        queued.paces.extend(pace);
+        let waker = queued.waker.take();
+        drop(queued);
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    /// Replies if there is a receipt, and otherwise reports only a failure.
+    pub fn reply(&self, receipt: Option<Receipt>, result: Result<Answer, Refusal>) {
+        match (receipt, result) {
+            (Some(receipt), result) => self.push(Event::Reply(receipt, result)),
+            (None, Err(refusal)) => self.push(Event::Failed(refusal)),
+            (None, Ok(_)) => {}
+        }
+    }
+
+    /// Makes [`Event::Closed`] the last event.
+    pub fn close(&self, reason: Refusal) {
+        self.push(Event::Closed(reason));
+        self.0.lock().closed = true;
+    }
+
+    /// How many events the client has not taken yet.
+    pub fn unread(&self) -> usize {
+        self.0.lock().events.len()
+    }
+}
+
+pub struct Events(Arc<Mutex<Queued>>);
+
+impl Events {
+    /// Takes all that is waiting. Safe to cancel. Nothing follows [`Event::Closed`].
+    pub async fn next(&mut self) -> (Vec<Event>, Vec<Pace>) {
+        poll_fn(|context| self.poll_next(context)).await
+    }
+
+    pub fn poll_next(&mut self, context: &mut Context) -> Poll<(Vec<Event>, Vec<Pace>)> {
+        let mut queued = self.0.lock();
+        if queued.events.is_empty() && queued.paces.is_empty() {
+            queued.waker = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        Poll::Ready((mem::take(&mut queued.events), mem::take(&mut queued.paces)))
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        let closed = Queued { closed: true, ..Queued::default() };
+        let unread = mem::replace(&mut *self.0.lock(), closed);
+        drop(unread);
+    }
+}

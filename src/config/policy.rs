@@ -1,0 +1,75 @@
+//! How a queue, or each subscription of a topic, treats its messages.
+
+use std::time::Duration;
+
+/// The rules for the destinations that match a pattern.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub redelivery: Redelivery,
+    /// The queue for messages that have used up their attempts.
+    pub dead_letter_queue: String,
+    /// The queue for expired messages. Without one they are removed and counted.
+    pub expiry_queue: Option<String>,
+    /// How many messages it holds before it is full.
+    pub max_messages: Option<u64>,
+    /// How many bytes it holds before it is full.
+    pub max_bytes: Option<u64>,
+    pub when_full: WhenFull,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            redelivery: Redelivery::default(),
+            dead_letter_queue: "ActiveMQ.DLQ".into(),
+            expiry_queue: None,
+            max_messages: None,
+            max_bytes: None,
+            when_full: WhenFull::Wait,
+        }
+    }
+}
+
+/// What becomes of a send to a full destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenFull {
+    /// The message is kept, and its producer waits for the receipt until there is room again.
+    /// Producers that do not wait for receipts are refused at twice the limit.
+    Wait,
+    /// The send, or the commit, is refused.
+    Refuse,
+}
+
+/// How often, and how soon, a message that a consumer failed on is delivered again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Redelivery {
+    /// Deliveries in all, the first included, before the message is dead-lettered.
+    pub attempts: u32,
+    /// The wait before the first redelivery.
+    pub delay: Duration,
+    /// Each further wait is this many times the one before.
+    pub back_off: f64,
+    pub max_delay: Duration,
+}
+
+impl Default for Redelivery {
+    fn default() -> Self {
+        Self {
+            attempts: 7,
+            delay: Duration::from_secs(1),
+            back_off: 1.0,
+            max_delay: Duration::from_secs(3600),
+        }
+    }
+}
+
+impl Redelivery {
+    pub(crate) fn delay_after(&self, failures: u32) -> Duration {
+        if self.delay.is_zero() {
+            return Duration::ZERO;
+        }
+        let factor = self.back_off.powf(failures.saturating_sub(1).into());
+        let delay = Duration::try_from_secs_f64(self.delay.as_secs_f64() * factor);
+        delay.unwrap_or(Duration::MAX).min(self.max_delay.max(self.delay))
+    }
+}

@@ -1,0 +1,5 @@
+//! A JMS message broker.
+
+pub mod command;
+pub mod config;
+pub mod message;

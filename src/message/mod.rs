@@ -1,0 +1,105 @@
+//! A message as the broker holds it: neutral headers, with properties and body left as they came.
+
+mod body;
+mod destination;
+mod id;
+mod properties;
+pub mod reader;
+pub mod tagged;
+mod value;
+
+use serde::{Deserialize, Serialize};
+
+pub use body::{Body, BodyKind};
+pub use destination::{Destination, DestinationKind};
+pub use id::{MessageId, ProducerId};
+pub use properties::Properties;
+pub use value::Value;
+
+/// A string that is cheap to clone, and can be a slice of the frame that it came in.
+pub type Text = bytestring::ByteString;
+
+/// Milliseconds since the Unix epoch.
+pub type Timestamp = u64;
+
+/// JMS priorities run from 0 up to this.
+pub const HIGHEST_PRIORITY: u8 = 9;
+pub const DEFAULT_PRIORITY: u8 = 4;
+
+/// Stored with postcard, which is positional: any change here is a new store format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub id: MessageId,
+    pub destination: Destination,
+    /// Where it was sent, if the broker has moved or copied it since.
+    pub original_destination: Option<Destination>,
+    pub reply_to: Option<Destination>,
+    pub correlation_id: Option<Text>,
+    pub jms_type: Option<Text>,
+    pub group: Option<Text>,
+    /// Negative on the last message of a group.
+    pub group_sequence: i32,
+    pub user: Option<Text>,
+    pub persistent: bool,
+    pub priority: u8,
+    /// When it was sent, by the sender's clock; 0 if unsaid.
+    pub timestamp: Timestamp,
+    /// 0 for never.
+    pub expiration: Timestamp,
+    /// Not to be delivered before this time; 0 for at once.
+    pub delivery_time: Timestamp,
+    /// When the broker received it.
+    pub arrival: Timestamp,
+    pub properties: Properties,
+    pub body: Body,
+}
+
+impl Message {
+    /// An empty message with the JMS defaults.
+    pub fn new(id: MessageId, destination: Destination) -> Self {
+        Self {
+            id,
+            destination,
+            original_destination: None,
+            reply_to: None,
+            correlation_id: None,
+            jms_type: None,
+            group: None,
+            group_sequence: 0,
+            user: None,
+            persistent: true,
+            priority: DEFAULT_PRIORITY,
+            timestamp: 0,
+            expiration: 0,
+            delivery_time: 0,
+            arrival: 0,
+            properties: Properties::default(),
+            body: Body::default(),
+        }
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        self.expiration != 0 && self.expiration <= now
+    }
+
+    /// The bytes that count against limits and the memory budget.
+    pub fn size(&self) -> usize {
+        // The struct, its allocations, and the ids and fixed fields of the frame that it pins.
+        const OVERHEAD: usize = 768;
+        let texts = [&self.correlation_id, &self.jms_type, &self.group, &self.user, &self.id.text];
+        let destinations = [&self.reply_to, &self.original_destination];
+        OVERHEAD
+            + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+            + destinations.into_iter().flatten().map(|to| to.name().len()).sum::<usize>()
+            + self.destination.name().len()
+            + self.id.producer.connection.len()
+            + self.properties.encoded_len()
+            + self.body.encoded_len()
+    }
+
+    /// A copy for another destination, which remembers the first one.
+    pub fn forwarded_to(&self, destination: Destination) -> Self {
+        let original = self.original_destination.as_ref().unwrap_or(&self.destination).clone();
+        Self { destination, original_destination: Some(original), ..self.clone() }
+    }
+}

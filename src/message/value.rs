@@ -1,0 +1,61 @@
+//! The values of properties, and of map and stream bodies.
+
+use bytes::Bytes;
+
+use super::Text;
+
+/// A value of one of the types that JMS knows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Byte(i8),
+    Short(i16),
+    Int(i32),
+    Long(i64),
+    Float(f32),
+    Double(f64),
+    /// A Java `char`: one UTF-16 code unit.
+    Char(u16),
+    String(Text),
+    Bytes(Bytes),
+    List(Vec<Value>),
+    Map(Vec<(Text, Value)>),
+}
+
+impl Value {
+    /// The text, if this is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The number, if this is an integer of any width or a string that spells one, as in JMS.
+    pub fn as_i64(&self) -> Option<i64> {
+        match *self {
+            Self::Byte(number) => Some(number.into()),
+            Self::Short(number) => Some(number.into()),
+            Self::Int(number) => Some(number.into()),
+            Self::Long(number) => Some(number),
+            Self::String(ref text) => text.parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+value_from!(
+    bool => Bool, i8 => Byte, i16 => Short, i32 => Int, i64 => Long, f32 => Float, f64 => Double,
+    &str => String, String => String, Text => String, Bytes => Bytes, Vec<u8> => Bytes
+);
