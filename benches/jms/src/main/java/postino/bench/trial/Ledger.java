@@ -1,0 +1,90 @@
+package postino.bench.trial;
+
+import jakarta.jms.BytesMessage;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.Session;
+import java.util.BitSet;
+import java.util.Random;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+
+/** Numbers the messages, and checks that each expected copy of each arrives exactly once. */
+public final class Ledger {
+    private static final int WINDOW_DELIVERIES = 10_000;
+    private static final int WINDOW_BYTES = 64 << 20;
+    /** Bodies are slices of this, which is too large for a store's compression to find repeats in. */
+    private static final byte[] NOISE = new byte[32 << 20];
+
+    static {
+        new Random().nextBytes(NOISE);
+    }
+
+    private final int bodyBytes;
+    private final int copies;
+    private final AtomicInteger issued = new AtomicInteger();
+    private final BitSet seen = new BitSet();
+    private volatile long delivered;
+
+    Ledger(int bodyBytes, int copies) {
+        this.bodyBytes = bodyBytes;
+        this.copies = copies;
+    }
+
+    /** The number for a message that the caller will now send. */
+    public int issue() {
+        return issued.getAndIncrement();
+    }
+
+    /** A body of the number and then random bytes. A property would cost both ends a map for each message. */
+    public BytesMessage message(Session session, int number) throws JMSException {
+        BytesMessage message = session.createBytesMessage();
+        message.writeInt(number);
+        int offset = ThreadLocalRandom.current().nextInt(NOISE.length - bodyBytes);
+        message.writeBytes(NOISE, offset, bodyBytes - Integer.BYTES);
+        return message;
+    }
+
+    public int numberOf(Message message) throws JMSException {
+        var body = (BytesMessage) message;
+        if (body.getBodyLength() != bodyBytes) {
+            throw new IllegalStateException("a body of %d bytes came with %d".formatted(bodyBytes, body.getBodyLength()));
+        }
+        return body.readInt();
+    }
+
+    public synchronized void deliver(int number, int copy) {
+        if (number >= issued.get()) {
+            throw new IllegalStateException("message " + number + " was never sent");
+        }
+        int bit = Math.multiplyExact(number, copies) + copy;
+        if (seen.get(bit)) {
+            throw new IllegalStateException("REPEATED: message " + number + " came twice");
+        }
+        seen.set(bit);
+        delivered++;
+    }
+
+    /** Holds back a producer that is far ahead, so that a run measures a steady flow and not a growing backlog. */
+    public void awaitRoom() throws InterruptedException {
+        while (missing() >= Math.min(WINDOW_DELIVERIES, WINDOW_BYTES / bodyBytes)) {
+            LockSupport.parkNanos(1_000_000);
+            if (Thread.interrupted()) {
+                throw new InterruptedException();
+            }
+        }
+    }
+
+    public int issued() {
+        return issued.get();
+    }
+
+    long delivered() {
+        return delivered;
+    }
+
+    long missing() {
+        return (long) issued.get() * copies - delivered;
+    }
+}
