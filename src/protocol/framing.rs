@@ -1,0 +1,56 @@
+//! Cuts frames out of a socket's read buffer.
+
+use std::mem;
+
+use bytes::{Buf, Bytes, BytesMut};
+
+/// The largest frame that a peer may send before it has logged in.
+pub const LOGIN_FRAME_BYTES: usize = 64 << 10;
+
+/// From this size on, a frame is read into a buffer of its own and never copied.
+const LARGE_FRAME_BYTES: usize = 32 << 10;
+
+/// How far we allocate on a peer's word alone.
+const TRUSTED_BYTES: usize = 1 << 20;
+
+/// Takes the first `length` bytes of `input`, once they are all there.
+///
+/// Each frame owns exactly its own memory, so a message that stays for long pins no others.
+pub fn take_frame(input: &mut BytesMut, length: usize) -> Option<Bytes> {
+    if input.len() < length {
+        let wanted = length.min(TRUSTED_BYTES.max(input.len() * 4));
+        let cramped = input.capacity() < length.min(TRUSTED_BYTES.max(input.len() + 1));
+        if length >= LARGE_FRAME_BYTES && cramped {
+            let start = mem::replace(input, BytesMut::with_capacity(wanted));
+            input.extend_from_slice(&start);
+        }
+        return None;
+    }
+    if length >= LARGE_FRAME_BYTES && input.capacity() == length {
+        return Some(mem::take(input).freeze());
+    }
+    let frame = Bytes::copy_from_slice(&input[..length]);
+    input.advance(length);
+    Some(frame)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_declared_length_alone_allocates_little() {
+        let mut input = BytesMut::from(&b"start"[..]);
+        assert_eq!(take_frame(&mut input, 100 << 20), None);
+        assert_eq!((&input[..], input.capacity()), (&b"start"[..], TRUSTED_BYTES));
+    }
+
+    #[test]
+    fn a_large_frame_is_not_copied() {
+        let mut input = BytesMut::from(&b"start"[..]);
+        assert_eq!(take_frame(&mut input, 256 << 10), None);
+        input.resize(256 << 10, 7);
+        let address = input.as_ptr();
+        assert_eq!(take_frame(&mut input, 256 << 10).unwrap().as_ptr(), address);
+    }
+}
