@@ -4,6 +4,7 @@
 //! A connection's requests take effect in the order in which they arrive; replies may overtake
 //! each other.
 
+mod counters;
 mod event;
 mod link;
 mod refusal;
@@ -14,6 +15,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
 pub use link::{Events, Link, Outbox, Pace, Requests, Submission, link};
 pub use refusal::{Cause, Refusal};

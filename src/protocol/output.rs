@@ -46,7 +46,9 @@ impl Output {
         let splices = self.splices.iter().map(|(offset, bytes)| (*offset, &bytes[..]));
         splices
             .chain([(self.bytes.len(), &[][..])])
-            .flat_map(move |(to, splice)| [&self.bytes[std::mem::replace(&mut from, to)..to], splice])
+            .flat_map(move |(to, splice)| {
+                [&self.bytes[std::mem::replace(&mut from, to)..to], splice]
+            })
             .filter(|chunk| !chunk.is_empty())
     }
 }
@@ -61,7 +63,11 @@ impl Buf for Output {
     }
 
     fn chunks_vectored<'a>(&'a self, slices: &mut [IoSlice<'a>]) -> usize {
-        slices.iter_mut().zip(self.chunks()).map(|(slice, chunk)| *slice = IoSlice::new(chunk)).count()
+        slices
+            .iter_mut()
+            .zip(self.chunks())
+            .map(|(slice, chunk)| *slice = IoSlice::new(chunk))
+            .count()
     }
 
     fn advance(&mut self, mut count: usize) {

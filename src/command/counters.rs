@@ -1,0 +1,32 @@
+//! What a destination has seen since the broker started, and holds now.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// For a queue, `enqueued` is the sum of `dequeued`, `expired`, `waiting` and `in_flight`.
+/// For a topic it counts publishes, and the others are summed over its subscriptions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Includes what a queue held when the broker started.
+    pub enqueued: u64,
+    /// Consumed or dead-lettered.
+    pub dequeued: u64,
+    pub waiting: u64,
+    /// Delivered and not yet acknowledged for good.
+    pub in_flight: u64,
+    pub expired: u64,
+    pub consumers: u64,
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        self.enqueued += other.enqueued;
+        self.dequeued += other.dequeued;
+        self.waiting += other.waiting;
+        self.in_flight += other.in_flight;
+        self.expired += other.expired;
+        self.consumers += other.consumers;
+    }
+}
