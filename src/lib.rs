@@ -4,3 +4,4 @@ pub mod command;
 pub mod config;
 pub mod message;
 pub mod protocol;
+pub mod selector;
