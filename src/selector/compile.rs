@@ -184,18 +184,26 @@ impl<'text> Compiler<'text> {
 
     fn connect(&mut self, connective: Connective, given: Vec<Expr<'text>>) -> Result<Node, Fault> {
         let mut terms = Vec::with_capacity(given.len());
-        for term in given {
-            match self.condition(term)? {
-                Node::Connect(same, inner) if same == connective => terms.extend(inner),
-                node => terms.push(node),
-            }
-        }
+        self.gather(connective, given, &mut terms)?;
         if connective == Connective::Or {
             terms = merge_memberships(terms);
         }
         Ok(match <[Node; 1]>::try_from(terms) {
             Ok([only]) => only,
             Err(terms) => Node::Connect(connective, terms.into()),
+        })
+    }
+
+    /// Opens the brackets in `a OR (b OR c)`, moving each term only once however deep it is.
+    fn gather(
+        &mut self,
+        connective: Connective,
+        given: Vec<Expr<'text>>,
+        terms: &mut Vec<Node>,
+    ) -> Result<(), Fault> {
+        given.into_iter().try_for_each(|term| match term.kind {
+            Kind::Connect(same, inner) if same == connective => self.gather(same, inner, terms),
+            _ => self.condition(term).map(|node| terms.push(node)),
         })
     }
 }
@@ -213,10 +221,6 @@ fn merge_memberships(alternatives: Vec<Node>) -> Vec<Node> {
                 Entry::Vacant(place) => _ = place.insert(merged.len()),
                 Entry::Occupied(place) => {
                     if let Node::Member(set) = &mut merged[*place.get()] {
-                        // The smaller joins the larger, or brackets could move each key 200 times.
-                        if set.keys.len() < new.keys.len() {
-                            std::mem::swap(set, new);
-                        }
                         set.keys.extend(new.keys.drain());
                         continue;
                     }

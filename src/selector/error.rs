@@ -94,7 +94,8 @@ fn describe(expected: &[String]) -> String {
         return "a name or a value".into();
     }
     let mut words = Vec::new();
-    if terminals.contains(&"=") || terminals.contains(&"*") {
+    // By the time it stops, the parser may have dropped the tighter operators from its list.
+    if terminals.contains(&"OR") || terminals.contains(&"+") {
         // Without OR beside it, AND is the second half of a BETWEEN.
         let between = !terminals.contains(&"OR");
         terminals.retain(|&name| match name {

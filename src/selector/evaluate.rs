@@ -13,7 +13,8 @@ use super::{
 };
 use crate::message::{Message, Value};
 
-pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> bool {
+/// `None` if the answer costs more than one message's budget.
+pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> Option<bool> {
     let evaluation = Evaluation {
         message,
         redeliveries,
@@ -21,8 +22,9 @@ pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> bool 
         slots: smallvec![OnceCell::new(); program.fields.len()],
         rules: Rules { convert: program.convert, budget: Budget::new() },
     };
+    let truth = evaluation.truth(&program.root);
     // A spent budget leaves answers unfinished, and NOT or IS NULL could turn them into a match.
-    evaluation.truth(&program.root) == Some(true) && !evaluation.rules.budget.is_spent()
+    (!evaluation.rules.budget.is_spent()).then_some(truth == Some(true))
 }
 
 struct Evaluation<'a> {
@@ -81,9 +83,13 @@ impl Evaluation<'_> {
 
     fn slot(&self, slot: usize) -> &Value {
         self.slots[slot].get_or_init(|| {
-            // Finding a property may pass over all the others.
-            let paid = self.rules.budget.scan(self.message.properties.encoded_len());
-            paid.map_or(Value::Null, |()| self.fields[slot].read(self.message, self.redeliveries))
+            let field = &self.fields[slot];
+            let paid = match field {
+                // Finding a property may pass over all the others.
+                Field::Property(_) => self.rules.budget.scan(self.message.properties.encoded_len()),
+                _ => Some(()),
+            };
+            paid.map_or(Value::Null, |()| field.read(self.message, self.redeliveries))
         })
     }
 

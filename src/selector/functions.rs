@@ -1,4 +1,4 @@
-//! ActiveMQ's selector functions. A NULL argument makes the result unknown.
+//! ActiveMQ's selector functions.
 
 use std::{borrow::Cow, ops::RangeInclusive};
 
@@ -71,8 +71,11 @@ impl Function {
         let mut text = || arguments.next()??.into_text();
         match self {
             Self::Regex => {
-                let pattern = resolve(literal, &text()?, &mut late, budget)?;
-                pattern.is_found(&text()?, budget).map(Operand::Bool)
+                let Some((source, value)) = text().zip(text()) else {
+                    return Some(Operand::Bool(false));
+                };
+                let pattern = resolve(literal, &source, &mut late, budget)?;
+                pattern.is_found(&value, budget).map(Operand::Bool)
             }
             Self::Replace => {
                 let (value, pattern) = (text()?, resolve(literal, &text()?, &mut late, budget)?);

@@ -19,29 +19,32 @@ pub enum Field {
     Type,
     User,
     Arrival,
-    Property(Box<str>),
+    Property(Text),
 }
+
+/// These hide properties of the same names.
+pub static HEADERS: &[(&str, Field)] = &[
+    ("JMSCorrelationID", Field::CorrelationId),
+    ("JMSXDeliveryCount", Field::DeliveryCount),
+    ("JMSDeliveryMode", Field::DeliveryMode),
+    ("JMSDestination", Field::Destination),
+    ("JMSExpiration", Field::Expiration),
+    ("JMSXGroupID", Field::Group),
+    ("JMSXGroupSeq", Field::GroupSequence),
+    ("JMSMessageID", Field::MessageId),
+    ("JMSPriority", Field::Priority),
+    ("JMSRedelivered", Field::Redelivered),
+    ("JMSReplyTo", Field::ReplyTo),
+    ("JMSTimestamp", Field::Timestamp),
+    ("JMSType", Field::Type),
+    ("JMSXUserID", Field::User),
+    ("JMSActiveMQBrokerInTime", Field::Arrival),
+];
 
 impl Field {
     pub fn named(name: &str) -> Self {
-        match name {
-            "JMSCorrelationID" => Self::CorrelationId,
-            "JMSXDeliveryCount" => Self::DeliveryCount,
-            "JMSDeliveryMode" => Self::DeliveryMode,
-            "JMSDestination" => Self::Destination,
-            "JMSExpiration" => Self::Expiration,
-            "JMSXGroupID" => Self::Group,
-            "JMSXGroupSeq" => Self::GroupSequence,
-            "JMSMessageID" => Self::MessageId,
-            "JMSPriority" => Self::Priority,
-            "JMSRedelivered" => Self::Redelivered,
-            "JMSReplyTo" => Self::ReplyTo,
-            "JMSTimestamp" => Self::Timestamp,
-            "JMSType" => Self::Type,
-            "JMSXUserID" => Self::User,
-            "JMSActiveMQBrokerInTime" => Self::Arrival,
-            _ => Self::Property(name.into()),
-        }
+        let header = HEADERS.iter().find(|(known, _)| *known == name);
+        header.map_or_else(|| Self::Property(name.into()), |(_, field)| field.clone())
     }
 
     /// `Value::Null` if the message has none.

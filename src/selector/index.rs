@@ -1,53 +1,64 @@
 //! Finds the subscribers that want a message, by hashing on the equalities in their selectors.
 
-use std::{hash::Hash, slice, sync::Arc};
+use std::{hash::Hash, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Selector,
-    compile::Node,
-    headers::Field,
+    compile::{Node, Program},
+    headers::{Field, HEADERS},
     keys::{Key, KeyKind, Membership, Probe},
     syntax::Connective,
 };
-use crate::message::Message;
+use crate::message::{Message, Value};
+
+/// Up to this many fields are looked for in a message. Past it, the message's are looked up here.
+const FEW_FIELDS: usize = 8;
+/// A selector that needs more is evaluated for each message instead, which takes less memory.
+const MAX_GUARDS: usize = 16;
 
 /// A topic's subscribers: finds those whose selector matches without evaluating them all.
 #[derive(Debug)]
 pub struct SelectorIndex<K> {
-    /// Those with no selector, or with no equality that must hold.
+    /// Those with no selector, or with one that can be true without any equality.
     unindexed: Bucket<K>,
-    tables: HashMap<Column, Table<K>>,
-    /// The column of each subscriber that is in a table.
-    columns: HashMap<K, Column>,
+    fields: HashMap<Field, Tables<K>>,
+    filed: HashMap<K, (Arc<Selector>, Vec<Filing>)>,
 }
+
+/// One field's buckets.
+type Tables<K> = HashMap<Reading, HashMap<Key, Bucket<K>>>;
 
 /// Subscribers, each with the selector that is still to be evaluated, if any.
 type Bucket<K> = HashMap<K, Option<Arc<Selector>>>;
 
-/// All that decides which key a message is looked up by.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Column {
-    field: Field,
+/// How a field's value becomes a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Reading {
     kind: KeyKind,
     convert: bool,
 }
 
+/// The buckets that a subscriber is in because of one guard.
 #[derive(Debug)]
-struct Table<K> {
-    buckets: HashMap<Key, Bucket<K>>,
-    /// With the position of the conjunct that each is filed under.
-    members: HashMap<K, (Arc<Selector>, usize)>,
+struct Filing {
+    field: Field,
+    reading: Reading,
+    values: Vec<Key>,
+}
+
+/// Equalities of which one must hold for a condition to be true.
+#[derive(Default)]
+struct Guards<'a> {
+    any_of: Vec<&'a Membership>,
+    /// How many would share their buckets.
+    crowd: usize,
 }
 
 impl<K> Default for SelectorIndex<K> {
     fn default() -> Self {
-        Self {
-            unindexed: Bucket::default(),
-            tables: HashMap::default(),
-            columns: HashMap::default(),
-        }
+        Self { unindexed: Bucket::default(), fields: HashMap::default(), filed: HashMap::default() }
     }
 }
 
@@ -55,118 +66,152 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
     /// Replaces any selector that the key had. `None` matches every message.
     pub fn insert(&mut self, key: K, selector: Option<Arc<Selector>>) {
         self.remove(key);
-        let best = selector.as_ref().and_then(|selector| {
-            let least_crowded = |(_, guard): &(usize, &Membership)| self.crowd(selector, guard);
-            Some((selector, guards(selector).min_by_key(least_crowded)?))
+        let guarded = selector.as_ref().and_then(|selector| {
+            Some((selector, self.guards(&selector.program, &selector.program.root)?))
         });
-        let Some((selector, (position, guard))) = best else {
+        let Some((selector, guards)) = guarded else {
             self.unindexed.insert(key, selector);
             return;
         };
-        let column = column(selector, guard);
-        let empty = || Table { buckets: HashMap::default(), members: HashMap::default() };
-        let table = self.tables.entry(column.clone()).or_insert_with(empty);
-        let remaining = (conjuncts(selector).len() > 1).then_some(selector);
-        for value in &guard.keys {
-            table.buckets.entry(value.clone()).or_default().insert(key, remaining.cloned());
-        }
-        table.members.insert(key, (Arc::clone(selector), position));
-        self.columns.insert(key, column);
+        let program = &selector.program;
+        let remaining = (!matches!(program.root, Node::Member(_))).then_some(selector);
+        let file = |guard: &Membership| {
+            let (field, reading) = place(program, guard);
+            let table = self.fields.entry(field.clone()).or_default().entry(reading).or_default();
+            for value in &guard.keys {
+                table.entry(value.clone()).or_default().insert(key, remaining.cloned());
+            }
+            Filing { field: field.clone(), reading, values: guard.keys.iter().cloned().collect() }
+        };
+        let filings = guards.any_of.into_iter().map(file).collect();
+        self.filed.insert(key, (Arc::clone(selector), filings));
     }
 
     /// Does nothing if the key is not there.
     pub fn remove(&mut self, key: K) {
         take(&mut self.unindexed, &key);
-        if let Some(column) = take(&mut self.columns, &key)
-            && let Some(table) = self.tables.get_mut(&column)
-        {
-            table.remove(key);
-            if table.members.is_empty() {
-                take(&mut self.tables, &column);
-            }
+        let Some((_, filings)) = take(&mut self.filed, &key) else { return };
+        for Filing { field, reading, values } in filings {
+            prune(&mut self.fields, &field, |tables| {
+                prune(tables, &reading, |table| {
+                    for value in &values {
+                        prune(table, value, |bucket| _ = take(bucket, &key));
+                    }
+                });
+            });
         }
     }
 
     /// Gives each subscriber that wants the message's first delivery once, in no fixed order.
     pub fn matching(&self, message: &Message, mut found: impl FnMut(K)) {
-        let mut offer = |key: &K, selector: Option<&Arc<Selector>>| {
+        self.candidates(message, |key, selector| {
             if selector.is_none_or(|selector| selector.matches(message, 0)) {
-                found(*key);
+                found(key);
+            }
+        });
+    }
+
+    /// Gives once each subscriber that hashing cannot rule out, with what is left to evaluate.
+    pub(super) fn candidates(
+        &self,
+        message: &Message,
+        mut offer: impl FnMut(K, Option<&Selector>),
+    ) {
+        self.unindexed.iter().for_each(|(key, selector)| offer(*key, selector.as_deref()));
+        // One with nothing left to evaluate has a single guard, so no lookup finds it twice.
+        let mut seen = HashSet::default();
+        let mut offer = |key: &K, selector: Option<&Selector>| {
+            if selector.is_none() || seen.insert(*key) {
+                offer(*key, selector);
             }
         };
-        self.unindexed.iter().for_each(|(key, selector)| offer(key, selector.as_ref()));
-        for (column, table) in &self.tables {
-            match column.kind.probe(&column.field.read(message, 0), column.convert) {
-                Probe::None => {}
-                Probe::Only(value) => {
-                    let bucket = table.buckets.get(&value).into_iter().flatten();
-                    bucket.for_each(|(key, selector)| offer(key, selector.as_ref()));
+        self.each_field(message, |tables, value| {
+            for (reading, table) in tables {
+                match reading.kind.probe(value, reading.convert) {
+                    Probe::None => {}
+                    Probe::Only(value) => {
+                        let bucket = table.get(&value).into_iter().flatten();
+                        bucket.for_each(|(key, selector)| offer(key, selector.as_deref()));
+                    }
+                    Probe::Any => {
+                        let all = table.values().flat_map(Bucket::keys);
+                        all.for_each(|key| offer(key, Some(&self.filed[key].0)));
+                    }
                 }
-                Probe::Any => {
-                    table
-                        .members
-                        .iter()
-                        .for_each(|(key, (selector, _))| offer(key, Some(selector)));
-                }
+            }
+        });
+    }
+
+    /// Visits the tables of each field that the message has, with its value.
+    fn each_field(&self, message: &Message, mut visit: impl FnMut(&Tables<K>, &Value)) {
+        if self.fields.len() <= FEW_FIELDS {
+            self.fields.iter().for_each(|(field, tables)| visit(tables, &field.read(message, 0)));
+            return;
+        }
+        for (_, header) in HEADERS {
+            if let Some(tables) = self.fields.get(header) {
+                visit(tables, &header.read(message, 0));
+            }
+        }
+        // If a sender repeats a name, the first value counts.
+        let mut visited = HashSet::default();
+        for (name, value) in message.properties.entries() {
+            if let Some((field, tables)) = self.fields.get_key_value(&Field::Property(name))
+                && visited.insert(field)
+            {
+                visit(tables, &value);
             }
         }
     }
 
-    /// How many would share this guard's buckets. In `kind = 'order' AND customer = '…'`, going by
-    /// this files nearly everyone under the customer.
-    fn crowd(&self, selector: &Selector, guard: &Membership) -> usize {
-        let table = self.tables.get(&column(selector, guard));
-        let others =
-            |value| table.and_then(|table| table.buckets.get(value)).map_or(0, Bucket::len);
-        guard.keys.iter().map(|value| 1 + others(value)).sum()
+    /// The least crowded choice, so that `kind = 'order' AND customer = '…'` files nearly everyone
+    /// under the customer.
+    fn guards<'a>(&self, program: &Program, condition: &'a Node) -> Option<Guards<'a>> {
+        match condition {
+            Node::Member(guard) => {
+                let (field, reading) = place(program, guard);
+                let table = self.fields.get(field).and_then(|tables| tables.get(&reading));
+                let others = guard.keys.iter().filter_map(|value| table?.get(value));
+                let crowd = guard.keys.len() + others.map(Bucket::len).sum::<usize>();
+                Some(Guards { any_of: vec![guard], crowd })
+            }
+            Node::Connect(Connective::And, terms) => {
+                let choices = terms.iter().filter_map(|term| self.guards(program, term));
+                choices.min_by_key(|guards| guards.crowd)
+            }
+            Node::Connect(Connective::Or, terms) => {
+                terms.iter().try_fold(Guards::default(), |mut all, term| {
+                    let guards = self.guards(program, term)?;
+                    all.any_of.extend(guards.any_of);
+                    all.crowd += guards.crowd;
+                    (all.any_of.len() <= MAX_GUARDS).then_some(all)
+                })
+            }
+            _ => None,
+        }
     }
 
     #[cfg(test)]
     pub(super) fn capacity(&self) -> usize {
-        self.unindexed.capacity() + self.tables.capacity() + self.columns.capacity()
-    }
-
-    #[cfg(test)]
-    pub(super) fn largest_bucket(&self) -> usize {
-        let buckets = self.tables.values().flat_map(|table| table.buckets.values());
-        buckets.map(Bucket::len).fold(self.unindexed.len(), usize::max)
+        self.unindexed.capacity() + self.fields.capacity() + self.filed.capacity()
     }
 }
 
-impl<K: Copy + Eq + Hash> Table<K> {
-    fn remove(&mut self, key: K) {
-        let Some((selector, position)) = take(&mut self.members, &key) else { return };
-        let Node::Member(guard) = &conjuncts(&selector)[position] else { return };
-        for value in &guard.keys {
-            if let Some(bucket) = self.buckets.get_mut(value) {
-                take(bucket, &key);
-                if bucket.is_empty() {
-                    take(&mut self.buckets, value);
-                }
-            }
-        }
+fn place<'a>(program: &'a Program, guard: &Membership) -> (&'a Field, Reading) {
+    (&program.fields[guard.slot], Reading { kind: guard.kind, convert: program.convert })
+}
+
+/// Changes an inner map, and removes it if that leaves it empty.
+fn prune<K: Eq + Hash, L, V>(
+    map: &mut HashMap<K, HashMap<L, V>>,
+    key: &K,
+    change: impl FnOnce(&mut HashMap<L, V>),
+) {
+    let Some(inner) = map.get_mut(key) else { return };
+    change(inner);
+    if inner.is_empty() {
+        take(map, key);
     }
-}
-
-/// Conditions that must all be true for the selector to match.
-fn conjuncts(selector: &Selector) -> &[Node] {
-    match &selector.program.root {
-        Node::Connect(Connective::And, terms) => terms,
-        root => slice::from_ref(root),
-    }
-}
-
-/// The conjuncts that can be hashed on, with their positions.
-fn guards(selector: &Selector) -> impl Iterator<Item = (usize, &Membership)> {
-    conjuncts(selector).iter().enumerate().filter_map(|(position, node)| match node {
-        Node::Member(guard) => Some((position, &**guard)),
-        _ => None,
-    })
-}
-
-fn column(selector: &Selector, guard: &Membership) -> Column {
-    let program = &selector.program;
-    Column { field: program.fields[guard.slot].clone(), kind: guard.kind, convert: program.convert }
 }
 
 /// Removes an entry and gives back spare room, which costs memory and slows each walk of the map.

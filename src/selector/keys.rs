@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{
-    operand::{Operand, Rules},
+    operand::{Number, Operand, Rules, read_bool},
     syntax::Comparison,
 };
 use crate::message::{Text, Value};
@@ -11,28 +11,43 @@ use crate::message::{Text, Value};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     Text(Text),
+    Bool(bool),
     Integer(i64),
+    /// The number's bits.
+    Double(u64),
 }
 
 impl Key {
-    pub fn of(value: &Value) -> Option<Self> {
-        match value {
-            Value::String(text) => Some(Self::Text(text.clone())),
-            _ => value.as_i64().map(Self::Integer),
+    /// `None` for a float, to which some of the values that it meets are rounded.
+    pub fn of(literal: &Value) -> Option<Self> {
+        match *literal {
+            Value::String(ref text) => Some(Self::Text(text.clone())),
+            Value::Bool(flag) => Some(Self::Bool(flag)),
+            Value::Double(number) => Some(Self::double(number)),
+            _ => literal.as_i64().map(Self::Integer),
         }
+    }
+
+    /// The two zeros are equal, so they share a key.
+    fn double(number: f64) -> Self {
+        Self::Double(if number == 0.0 { 0 } else { number.to_bits() })
     }
 
     pub fn kind(&self) -> KeyKind {
         match self {
             Self::Text(_) => KeyKind::Text,
+            Self::Bool(_) => KeyKind::Bool,
             Self::Integer(_) => KeyKind::Integer,
+            Self::Double(_) => KeyKind::Double,
         }
     }
 
-    fn to_value(&self) -> Value {
-        match self {
-            Self::Text(text) => Value::String(text.clone()),
-            Self::Integer(number) => Value::Long(*number),
+    fn operand(&self) -> Operand<'_> {
+        match *self {
+            Self::Text(ref text) => Operand::Text((&**text).into()),
+            Self::Bool(flag) => Operand::Bool(flag),
+            Self::Integer(number) => Operand::Number(Number::Long(number)),
+            Self::Double(bits) => Operand::Number(Number::Double(f64::from_bits(bits))),
         }
     }
 }
@@ -40,7 +55,9 @@ impl Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KeyKind {
     Text,
+    Bool,
     Integer,
+    Double,
 }
 
 /// Which keys of one kind a value can equal.
@@ -53,23 +70,36 @@ pub enum Probe {
 
 impl KeyKind {
     pub fn probe(self, value: &Value, convert: bool) -> Probe {
-        let only = |key: Option<Key>| key.map_or(Probe::None, Probe::Only);
-        // Past its digits, promotion rounds many integers to the same floating-point number.
-        let floating = |number: f64, digits: u32| {
-            if number.abs() >= (1_u64 << digits) as f64 {
-                return Probe::Any;
+        if let (Self::Text, Value::String(text)) = (self, value) {
+            return Probe::Only(Key::Text(text.clone()));
+        }
+        match (self, Operand::of(value)) {
+            (Self::Bool, Some(Operand::Bool(flag))) => Probe::Only(Key::Bool(flag)),
+            (Self::Integer | Self::Double, Some(Operand::Number(number))) => self.number(number),
+            _ if !convert => Probe::None,
+            // `5`, `+5` and `05` all spell the same number.
+            (Self::Text, Some(Operand::Bool(_) | Operand::Number(_))) => Probe::Any,
+            (Self::Bool, Some(Operand::Text(text))) => Probe::Only(Key::Bool(read_bool(&text))),
+            (_, Some(Operand::Text(text))) => {
+                Number::read(&text).map_or(Probe::None, |number| self.number(number))
             }
-            only((number.fract() == 0.0).then_some(Key::Integer(number as i64)))
+            _ => Probe::None,
+        }
+    }
+
+    fn number(self, number: Number) -> Probe {
+        let digits = match number {
+            _ if self == Self::Double => return Probe::Only(Key::double(number.to_double())),
+            Number::Int(number) => return Probe::Only(Key::Integer(number.into())),
+            Number::Long(number) => return Probe::Only(Key::Integer(number)),
+            Number::Float(_) => f32::MANTISSA_DIGITS,
+            Number::Double(_) => f64::MANTISSA_DIGITS,
         };
-        match (self, value) {
-            (_, Value::Null) => Probe::None,
-            (Self::Text, Value::String(_)) => only(Key::of(value)),
-            (Self::Text, _) if convert => Probe::Any,
-            (Self::Text, _) => Probe::None,
-            (Self::Integer, Value::String(_)) if !convert => Probe::None,
-            (Self::Integer, &Value::Float(number)) => floating(number.into(), f32::MANTISSA_DIGITS),
-            (Self::Integer, &Value::Double(number)) => floating(number, f64::MANTISSA_DIGITS),
-            (Self::Integer, _) => only(value.as_i64().map(Key::Integer)),
+        match number.to_double() {
+            // Past its digits, promotion rounds many integers to the same floating-point number.
+            large if large.abs() >= (1_u64 << digits) as f64 => Probe::Any,
+            whole if whole.fract() == 0.0 => Probe::Only(Key::Integer(whole as i64)),
+            _ => Probe::None,
         }
     }
 }
@@ -85,10 +115,15 @@ pub struct Membership {
 impl Membership {
     pub fn holds(&self, value: &Value, rules: &Rules) -> Option<bool> {
         let operand = Operand::of(value)?;
-        rules.budget.scan(value.as_str().map_or(0, str::len))?;
+        let length = value.as_str().map_or(0, str::len);
+        match self.kind {
+            KeyKind::Text => rules.budget.scan(length)?,
+            _ if rules.convert => rules.budget.work(length)?,
+            _ => {}
+        }
         let equals = |key: &Key| {
             rules.budget.work(4)?;
-            rules.compare(&operand, Comparison::Equal, &Operand::of(&key.to_value())?)
+            rules.compare(&operand, Comparison::Equal, &key.operand())
         };
         match self.kind.probe(value, rules.convert) {
             Probe::None => Some(false),

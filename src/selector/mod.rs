@@ -24,9 +24,11 @@ lalrpop_util::lalrpop_mod!(grammar, "/selector.rs");
 pub use error::SelectorError;
 pub use index::SelectorIndex;
 
+use parking_lot::Mutex;
+
 use crate::message::Message;
 use compile::Program;
-use error::Fault;
+use error::{Fault, quote};
 use lexer::Lexer;
 use limits::MAX_TEXT_BYTES;
 
@@ -37,6 +39,8 @@ const CONVERT_PREFIX: &str = "convert_string_expressions:";
 #[derive(Debug)]
 pub struct Selector {
     program: Program,
+    /// The start of its text, until that has been logged as too costly for some message.
+    unreported: Mutex<Option<String>>,
 }
 
 impl Selector {
@@ -47,7 +51,16 @@ impl Selector {
 
     /// Whether the condition is true. What cannot be worked out is unknown, and so not true.
     pub fn matches(&self, message: &Message, redeliveries: u32) -> bool {
-        evaluate::matches(&self.program, message, redeliveries)
+        evaluate::matches(&self.program, message, redeliveries).unwrap_or_else(|| {
+            if let Some(selector) = self.unreported.lock().take() {
+                tracing::warn!(
+                    %selector,
+                    destination = %quote(message.destination.name()),
+                    "a selector passes over messages on which it costs too much; simplify it"
+                );
+            }
+            false
+        })
     }
 
     fn read(text: &str) -> Result<Option<Self>, Fault> {
@@ -63,6 +76,7 @@ impl Selector {
         let tree = grammar::SelectorParser::new()
             .parse(Lexer::new(text, start))
             .map_err(|error| Fault::from_parser(error, text))?;
-        Ok(Some(Self { program: compile::compile(tree, convert)? }))
+        let program = compile::compile(tree, convert)?;
+        Ok(Some(Self { program, unreported: Mutex::new(Some(quote(&text[start..]))) }))
     }
 }

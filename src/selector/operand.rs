@@ -67,7 +67,7 @@ impl Rules {
             (Text(left), Text(right)) => left == right,
             (Bool(left), Bool(right)) => left == right,
             (Text(text), Bool(flag)) | (Bool(flag), Text(text)) if self.convert => {
-                text.eq_ignore_ascii_case("true") == *flag
+                read_bool(text) == *flag
             }
             _ => {
                 let numbers = self.numbers(left, right);
@@ -102,7 +102,13 @@ impl Rules {
     fn numbers(&self, left: &Operand, right: &Operand) -> Option<(Number, Number)> {
         let read = |text: &str, like: Number| {
             self.budget.work(text.len())?;
-            like.parse_alike(text)
+            let number = Number::read(text)?;
+            // '0.1' is to equal the float 0.1, which the double 0.1 does not.
+            Some(if let Number::Float(_) = like {
+                Number::Float(number.to_float())
+            } else {
+                number
+            })
         };
         match (left, right) {
             (Operand::Number(left), Operand::Number(right)) => Some((*left, *right)),
@@ -112,6 +118,11 @@ impl Rules {
             _ => None,
         }
     }
+}
+
+/// Java's `Boolean.valueOf`.
+pub fn read_bool(text: &str) -> bool {
+    text.eq_ignore_ascii_case("true")
 }
 
 #[derive(Clone, Copy)]
@@ -151,22 +162,28 @@ impl Number {
         }
     }
 
-    fn parse_alike(self, text: &str) -> Option<Self> {
-        match self {
-            Self::Int(_) | Self::Long(_) => text.parse().ok().map(Self::Long),
-            Self::Float(_) => text.parse().ok().map(Self::Float),
-            Self::Double(_) => text.parse().ok().map(Self::Double),
-        }
+    fn to_float(self) -> f32 {
+        cast!(self, f32)
+    }
+
+    pub fn to_double(self) -> f64 {
+        cast!(self, f64)
+    }
+
+    /// A long if the text spells one, or else a double. `inf` and `nan` are words, not numbers.
+    pub fn read(text: &str) -> Option<Self> {
+        let double = || text.parse().ok().filter(|number: &f64| number.is_finite());
+        text.parse().ok().map(Self::Long).or_else(|| double().map(Self::Double))
     }
 
     fn promote(self, other: Self) -> Promoted {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Promoted::Int(left, right),
             (Self::Double(_), _) | (_, Self::Double(_)) => {
-                Promoted::Double(cast!(self, f64), cast!(other, f64))
+                Promoted::Double(self.to_double(), other.to_double())
             }
             (Self::Float(_), _) | (_, Self::Float(_)) => {
-                Promoted::Float(cast!(self, f32), cast!(other, f32))
+                Promoted::Float(self.to_float(), other.to_float())
             }
             _ => Promoted::Long(cast!(self, i64), cast!(other, i64)),
         }
@@ -217,13 +234,13 @@ impl Number {
 /// Java's `toString`.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = cast!(*self, f64).abs();
+        let size = self.to_double().abs();
         let plain = size == 0.0 || (1e-3..1e7).contains(&size) || !size.is_finite();
         let scientific = match self {
             Self::Int(number) => return write!(f, "{number}"),
             Self::Long(number) => return write!(f, "{number}"),
             _ if size.is_infinite() => {
-                return f.write_str(if cast!(*self, f64) < 0.0 { "-Infinity" } else { "Infinity" });
+                return f.write_str(if self.to_double() < 0.0 { "-Infinity" } else { "Infinity" });
             }
             Self::Float(number) if plain => return write!(f, "{number:?}"),
             Self::Double(number) if plain => return write!(f, "{number:?}"),

@@ -76,12 +76,16 @@ impl Pattern {
     }
 }
 
-/// Stands for the work done before the engine checks any size. Folding a class's case is the worst.
+/// Stands for the work done before the engine checks any size. The worst is folding the case of a
+/// class that reaches beyond ASCII, which visits each of its characters.
 fn parsing_cost(java: &str) -> usize {
     let has_i = |flags: &str| flags.chars().take_while(char::is_ascii_alphabetic).any(|c| c == 'i');
     let folds = java.split("(?").skip(1).any(has_i);
+    let beyond_ascii = ["[^", ":^", r"\x", r"\u", r"\U", r"\p", r"\P", r"\D", r"\S", r"\W"];
+    let wide = !java.is_ascii() || beyond_ascii.iter().any(|sign| java.contains(sign));
     let classes = ["[", r"\p", r"\P", r"\D", r"\S", r"\W"].map(|class| java.matches(class).count());
-    64 * java.len() + classes.iter().sum::<usize>() * if folds { 32 << 10 } else { 1 << 10 }
+    64 * java.len()
+        + classes.iter().sum::<usize>() * if folds && wide { 192 << 10 } else { 1 << 10 }
 }
 
 /// Rewrites what Java spells differently: `\Q...\E`, classes that it keeps to ASCII, `\<` and `\>`.

@@ -1,0 +1,90 @@
+//! The index looks at few subscribers besides those that match.
+
+use std::sync::Arc;
+
+use super::{message, selector};
+use crate::{
+    message::Message,
+    selector::{Selector, SelectorIndex},
+};
+
+const SUBSCRIBERS: usize = 2000;
+
+/// Each subscriber has the selector with its own number in place of `#`.
+fn subscribed(template: &str) -> SelectorIndex<usize> {
+    let mut index = SelectorIndex::default();
+    for key in 0..SUBSCRIBERS {
+        index.insert(key, Some(Arc::new(selector(&template.replace('#', &key.to_string())))));
+    }
+    index
+}
+
+fn matching(index: &SelectorIndex<usize>, message: &Message) -> Vec<usize> {
+    let mut found = Vec::new();
+    index.matching(message, |key| found.push(key));
+    found.sort();
+    found
+}
+
+#[test]
+fn equalities_that_do_not_hold_are_never_looked_at() {
+    let properties = message([
+        ("kind", "order".into()),
+        ("team", "t77".into()),
+        ("rival", "t77".into()),
+        ("n", 77.into()),
+        ("digits", "77".into()),
+        ("price", 77.5.into()),
+        ("flag77", true.into()),
+    ]);
+    let message = Message { correlation_id: Some("c77".into()), ..properties };
+    let templates = [
+        "team = 't#'",
+        "# = n",
+        "price = #.5",
+        "flag# = TRUE",
+        "JMSCorrelationID = 'c#'",
+        "JMSCorrelationID = 'c#' OR other# = 1",
+        "team IN ('t#', 'u#')",
+        "team = 't#' OR rival = 't#'",
+        "kind = 'order' AND team = 't#' AND price > 1",
+        "(kind = 'order' AND n = #) OR (kind = 'refund' AND team = 't#')",
+        "convert_string_expressions:digits = #",
+    ];
+    for template in templates {
+        let index = subscribed(template);
+        assert_eq!(matching(&index, &message), [77], "{template}");
+        let mut looked_at = 0;
+        index.candidates(&message, |_, _| looked_at += 1);
+        // The first to subscribe cannot know that everyone will share `kind = 'order'`.
+        assert!(looked_at <= 2, "{template}: {looked_at}");
+    }
+}
+
+#[test]
+fn a_float_finds_each_integer_that_rounds_to_it() {
+    let mut index = SelectorIndex::default();
+    for (key, text) in ["n = 16777216", "n = 16777217", "n = 16777218"].into_iter().enumerate() {
+        index.insert(key, Some(Arc::new(selector(text))));
+    }
+    assert_eq!(matching(&index, &message([("n", 16_777_216_f32.into())])), [0, 1]);
+}
+
+#[test]
+fn a_selector_with_too_many_alternatives_to_file_still_matches() {
+    let alternatives: Vec<_> = (0..100).map(|n| format!("p{n} = 1")).collect();
+    let mut index = SelectorIndex::default();
+    index.insert(0, Some(Arc::new(selector(&alternatives.join(" OR ")))));
+    assert_eq!(matching(&index, &message([("p99", 1.into())])), [0]);
+    assert_eq!(matching(&index, &message([("p99", 2.into())])), [0; 0]);
+}
+
+#[test]
+fn a_selector_is_let_go_with_its_subscriber() {
+    let shared: Arc<Selector> = Arc::new(selector("a = 1 OR (b = 2 AND c)"));
+    let mut index = SelectorIndex::default();
+    index.insert(0, Some(Arc::clone(&shared)));
+    // Subscribers come and go on other threads than the one that parsed their selectors.
+    std::thread::scope(|scope| _ = scope.spawn(|| index.remove(0)));
+    assert_eq!(Arc::strong_count(&shared), 1);
+}
