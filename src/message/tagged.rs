@@ -103,7 +103,7 @@ fn skip_nested(reader: &mut Reader, depth: usize) -> Result<(), Malformed> {
 /// Writes Java's modified UTF-8 behind a `u16` length, cut short if it does not fit.
 pub fn write_utf(out: &mut impl BufMut, text: &str) {
     let mut encoded = simd_cesu8::mutf8::encode(text);
-    if encoded.len() > u16::MAX.into() {
+    if encoded.len() > usize::from(u16::MAX) {
         // No character more than doubles in this form.
         let half = text.floor_char_boundary(usize::from(u16::MAX) / 2);
         encoded = simd_cesu8::mutf8::encode(&text[..half]);

@@ -89,6 +89,11 @@ impl Buf for Output {
             self.sent = 0;
             self.bytes.clear();
             self.bytes.shrink_to(KEPT_BYTES);
+        } else if self.sent >= KEPT_BYTES.max(self.bytes.len() / 2) {
+            // A slow peer may never let the buffer run empty.
+            self.bytes.drain(..self.sent);
+            self.splices.iter_mut().for_each(|(offset, _)| *offset -= self.sent);
+            self.sent = 0;
         }
     }
 }
@@ -120,6 +125,22 @@ mod tests {
                 output.advance(written.len() - before);
             }
             assert!(written == expected, "in steps of {step}");
+        }
+    }
+
+    #[test]
+    fn a_buffer_that_never_runs_empty_stays_small() {
+        let mut output = Output::default();
+        let part = |round: u8| [vec![round; 100_000], vec![!round; SHARED_BYTES]];
+        for round in 0..100 {
+            let [copied, shared] = part(round);
+            output.bytes.extend(copied);
+            output.share(&shared.into());
+            if round > 0 {
+                let expected = part(round - 1).concat();
+                assert!(output.copy_to_bytes(expected.len()) == expected, "in round {round}");
+            }
+            assert!(output.bytes.len() < 2 * KEPT_BYTES);
         }
     }
 }
