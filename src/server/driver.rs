@@ -1,0 +1,179 @@
+//! Moves bytes between a socket and a protocol, and commands between the protocol and the broker.
+//!
+//! One read becomes one submission, and one batch of events becomes one write. Each direction
+//! stops by itself when its far end is slow, and the other goes on.
+
+use std::{convert::Infallible, io, mem, pin::pin, time::Duration};
+
+use bytes::Buf;
+use tokio::{
+    io::{AsyncWriteExt, copy, sink},
+    net::TcpStream,
+    select,
+    sync::OwnedSemaphorePermit,
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{Ending, input::Input, watch::Watch};
+use crate::{
+    command::{Event, Link, Pace, Request},
+    protocol::{Hangup, Output, Protocol},
+};
+
+/// More events are taken only when less than this is waiting for the socket.
+const DRAINED_BYTES: usize = 32 << 10;
+
+/// How much a protocol may answer by itself to a peer that is not reading.
+const UNREAD_ANSWER_BYTES: usize = 1 << 20;
+
+/// How long a peer gets to take our last words.
+const FAREWELL_TIME: Duration = Duration::from_secs(2);
+
+/// Runs a connection to its end. `input` holds its first bytes, and its handshake must be over
+/// by `deadline`.
+pub async fn drive(
+    mut socket: TcpStream,
+    input: Input,
+    protocol: impl Protocol,
+    link: Link,
+    deadline: Instant,
+) -> Ending {
+    let mut driver = Driver {
+        protocol,
+        link,
+        input,
+        output: Output::default(),
+        requests: Vec::new(),
+        request_bytes: 0,
+        answer_bytes: 0,
+        paces: Vec::new(),
+        watch: Watch::default(),
+    };
+    let Err(ending) = driver.run(&mut socket, deadline).await;
+    let output = driver.leave_broker().await;
+    // The connection is over whether or not this works.
+    let _ = timeout(FAREWELL_TIME, farewell(socket, output)).await;
+    ending
+}
+
+/// Closing with input unread would reset the connection, and the peer might lose the `output`.
+async fn farewell(mut socket: TcpStream, mut output: Output) -> io::Result<()> {
+    socket.write_all_buf(&mut output).await?;
+    socket.shutdown().await?;
+    copy(&mut socket, &mut sink()).await.map(drop)
+}
+
+struct Driver<P> {
+    protocol: P,
+    link: Link,
+    input: Input,
+    output: Output,
+    /// What the last read came to. Nothing more is read until the broker has room for it.
+    requests: Vec<Request>,
+    /// How much input they were decoded from.
+    request_bytes: usize,
+    /// What the protocol has answered by itself since the output last drained.
+    answer_bytes: usize,
+    /// Those of the events that are in `output`.
+    paces: Vec<Pace>,
+    watch: Watch,
+}
+
+impl<P: Protocol> Driver<P> {
+    async fn run(&mut self, socket: &mut TcpStream, due: Instant) -> Result<Infallible, Ending> {
+        let (mut reader, mut writer) = socket.split();
+        let mut timer = pin!(sleep_until(due));
+        self.decode()?;
+        loop {
+            if self.watch.starts(self.protocol.liveness()) {
+                timer.as_mut().reset(self.watch.next_tick());
+            }
+            let listening = self.requests.is_empty();
+            let drained = self.output.remaining() < DRAINED_BYTES;
+            if drained {
+                self.paces.clear();
+                self.answer_bytes = 0;
+            }
+            select! {
+                count = self.input.read(&mut reader), if listening => {
+                    self.watch.bytes_read += count?;
+                    self.decode()?;
+                }
+                room = self.link.requests.room(self.request_bytes), if !listening => {
+                    self.submit(room);
+                }
+                (events, paces) = self.link.events.next(), if drained => {
+                    self.paces = paces;
+                    self.encode(events)?;
+                }
+                count = writer.write_buf(&mut self.output), if self.output.has_remaining() => {
+                    self.watch.bytes_written += count?;
+                }
+                () = &mut timer => {
+                    self.tick(listening)?;
+                    timer.as_mut().reset(self.watch.next_tick());
+                }
+            }
+        }
+    }
+
+    fn decode(&mut self) -> Result<(), Ending> {
+        let (unread, unsent) = (self.input.bytes.len(), self.output.remaining());
+        match self.protocol.decode(&mut self.input.bytes, &mut self.requests, &mut self.output) {
+            Ok(()) => {}
+            Err(Hangup::Done) => return Err(Ending::Left),
+            Err(Hangup::Broken(reason)) => return Err(Ending::Broken(reason)),
+        }
+        self.request_bytes = unread - self.input.bytes.len();
+        // To stop reading instead could deadlock a client that writes from its reading thread.
+        self.answer_bytes += self.output.remaining() - unsent;
+        if self.answer_bytes > UNREAD_ANSWER_BYTES {
+            return Err(Ending::Broken("the client keeps asking and reads no answers".into()));
+        }
+        Ok(())
+    }
+
+    fn submit(&mut self, room: OwnedSemaphorePermit) {
+        // The next read is likely to bring as many again.
+        let next = Vec::with_capacity(self.requests.len());
+        self.link.requests.submit(mem::replace(&mut self.requests, next), room);
+    }
+
+    fn encode(&mut self, events: Vec<Event>) -> Result<(), Ending> {
+        for event in events {
+            let reason =
+                if let Event::Closed(reason) = &event { Some(reason.clone()) } else { None };
+            self.protocol.encode(event, &mut self.output);
+            if let Some(reason) = reason {
+                return Err(Ending::ClosedByBroker(reason));
+            }
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self, listening: bool) -> Result<(), Ending> {
+        let chores = self.watch.tick(listening)?;
+        if chores.shrink {
+            self.input.shrink();
+            self.requests.shrink_to_fit();
+        }
+        if !self.output.has_remaining() {
+            if chores.shrink {
+                self.output = Output::default();
+            }
+            if chores.heartbeat {
+                self.protocol.heartbeat(&mut self.output);
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands over the last requests, room or no room, and returns what is still to be written.
+    async fn leave_broker(mut self) -> Output {
+        if !self.requests.is_empty() {
+            let room = self.link.requests.room(0).await;
+            self.submit(room);
+        }
+        self.output
+    }
+}

@@ -1,0 +1,88 @@
+//! A listening port.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use socket2::{Domain, Socket, Type};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    time::{Instant, sleep},
+};
+use tracing::{debug, error, info, warn};
+
+use super::{Ending, Gate, HANDSHAKE_TIME, converse};
+
+/// Room for a whole fleet of clients that reconnect at once. The kernel may grant less.
+const BACKLOG: i32 = 8192;
+
+/// The pause after a failure to accept, such as running out of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+/// A bound port. Clients can connect at once, and wait until it is served.
+pub struct Listener {
+    socket: std::net::TcpListener,
+    address: SocketAddr,
+}
+
+impl Listener {
+    /// Needs no runtime.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        // On Windows this option would let two brokers share a port.
+        socket.set_reuse_address(cfg!(unix))?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        let socket = std::net::TcpListener::from(socket);
+        Ok(Self { address: socket.local_addr()?, socket })
+    }
+
+    /// With the port that was chosen, if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Accepts until it is dropped. The connections live on, until the broker closes them.
+    pub async fn serve(self, gate: Gate) {
+        let Self { socket, address } = self;
+        let listener = match TcpListener::from_std(socket) {
+            Ok(listener) => listener,
+            Err(error) => return error!(%address, %error, "cannot listen"),
+        };
+        let gate = Arc::new(gate);
+        for arbiter in gate.arbiters.iter().cycle() {
+            match accept(&listener).await {
+                Ok((socket, peer)) => {
+                    let gate = gate.clone();
+                    arbiter.spawn_fn(move || drop(actix_rt::spawn(attend(socket, peer, gate))));
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    warn!(%address, %error, "cannot accept a connection; trying again");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+}
+
+/// The socket is tied to no runtime, so that another thread's can take it.
+async fn accept(listener: &TcpListener) -> io::Result<(std::net::TcpStream, SocketAddr)> {
+    let (socket, peer) = listener.accept().await?;
+    Ok((socket.into_std()?, peer))
+}
+
+async fn attend(socket: std::net::TcpStream, peer: SocketAddr, gate: Arc<Gate>) {
+    let ending = match socket.set_nodelay(true).and_then(|()| TcpStream::from_std(socket)) {
+        Ok(socket) => converse(socket, &gate, Instant::now() + HANDSHAKE_TIME).await,
+        Err(error) => error.into(),
+    };
+    // Logged as a quoted string, since it may hold a peer's text.
+    let reason = ending.to_string();
+    match ending {
+        Ending::Left | Ending::ClosedByBroker(_) => debug!(%peer, ?reason, "connection closed"),
+        Ending::Lost(_) => info!(%peer, ?reason, "connection lost"),
+        Ending::Broken(_) | Ending::NoHandshake | Ending::Silent(_) => {
+            warn!(%peer, ?reason, "dropped a connection");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Sockets: accepts them, finds out which protocol each speaks, and drives it.
+
+mod driver;
+mod input;
+mod listener;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::{io, sync::Arc, time::Duration};
+
+use actix_rt::ArbiterHandle;
+use tokio::{
+    net::TcpStream,
+    time::{Instant, timeout_at},
+};
+
+pub use self::listener::Listener;
+use self::{driver::drive, input::Input};
+use crate::{
+    command::{Link, Refusal},
+    config::Limits,
+    message::Text,
+    protocol::openwire::OpenWire,
+};
+
+/// How long a new connection has to finish its protocol's handshake.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
+/// How many bytes it takes to tell the protocols apart.
+const GREETING_BYTES: usize = 4;
+
+/// The way from a listener into a broker.
+#[derive(Clone)]
+pub struct Gate {
+    /// The threads that drive sockets, taken in turn. There must be at least one.
+    pub arbiters: Vec<ArbiterHandle>,
+    /// Opens a connection to the broker. It is called on the thread that drives the socket.
+    pub link: Arc<dyn Fn() -> Link + Send + Sync>,
+    pub limits: Limits,
+    /// The same after a restart, and different for each broker.
+    pub broker_id: Text,
+}
+
+/// Why a connection is over.
+#[derive(Debug, thiserror::Error)]
+enum Ending {
+    #[error("the client left")]
+    Left,
+    #[error("the socket failed: {0}")]
+    Lost(#[from] io::Error),
+    #[error("{0}")]
+    ClosedByBroker(Refusal),
+    #[error("{0}")]
+    Broken(String),
+    #[error("the client did not finish its handshake in time")]
+    NoHandshake,
+    #[error("nothing came from the client for {0:?}")]
+    Silent(Duration),
+}
+
+/// Serves one socket to its end, in the protocol that its first bytes belong to.
+async fn converse(mut socket: TcpStream, gate: &Gate, deadline: Instant) -> Ending {
+    let input = match greeting(&mut socket, deadline).await {
+        Ok(input) => input,
+        Err(ending) => return ending,
+    };
+    match input.bytes[..] {
+        // The size of a frame that is small enough to come before login.
+        [0, 0, ..] => {
+            let protocol = OpenWire::new(gate.broker_id.clone(), &gate.limits);
+            drive(socket, input, protocol, (gate.link)(), deadline).await
+        }
+        _ => {
+            let start = input.bytes[..GREETING_BYTES].escape_ascii();
+            Ending::Broken(format!("no protocol that this port speaks starts with {start}"))
+        }
+    }
+}
+
+async fn greeting(socket: &mut TcpStream, deadline: Instant) -> Result<Input, Ending> {
+    let mut input = Input::default();
+    while input.bytes.len() < GREETING_BYTES {
+        timeout_at(deadline, input.read(socket)).await.map_err(|_| Ending::NoHandshake)??;
+    }
+    Ok(input)
+}
