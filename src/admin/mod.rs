@@ -1,0 +1,85 @@
+//! The HTTP port for operators: health checks, and each destination's counters.
+
+#[cfg(test)]
+mod tests;
+
+use std::{
+    io,
+    net::{IpAddr, TcpListener},
+    sync::Arc,
+};
+
+use actix_web::{
+    App, Error, HttpResponse, HttpServer,
+    body::MessageBody,
+    dev::{Server, ServiceRequest, ServiceResponse},
+    error::ErrorForbidden,
+    http::{header, uri::Authority},
+    middleware::{Next, from_fn},
+    web,
+};
+use serde::Serialize;
+
+use crate::{
+    command::Counters,
+    message::{Destination, DestinationKind},
+};
+
+/// Reads every destination's counters. It is called on the HTTP thread, once for each request.
+pub type ReadCounters = dyn Fn() -> Vec<(Destination, Counters)> + Send + Sync;
+
+/// How long a stop waits for open connections.
+const STOP_SECONDS: u64 = 1;
+
+/// The server runs while it is polled. Start it once the broker is ready: it says so from then on.
+pub fn serve(listener: TcpListener, counters: Arc<ReadCounters>) -> io::Result<Server> {
+    let app = move || {
+        App::new()
+            .app_data(web::Data::from(counters.clone()))
+            .wrap(from_fn(only_loopback_hosts))
+            .service(web::resource("/healthz").get(async || "ok\n"))
+            .service(web::resource("/readyz").get(async || "ready\n"))
+            .service(web::resource("/api/destinations").get(destinations))
+    };
+    let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
+    Ok(server.listen(listener)?.run())
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    kind: DestinationKind,
+    name: &'a str,
+    #[serde(flatten)]
+    counters: &'a Counters,
+}
+
+async fn destinations(read_counters: web::Data<ReadCounters>) -> HttpResponse {
+    let mut destinations = read_counters();
+    destinations.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+    let rows = destinations.iter().map(|(destination, counters)| Row {
+        kind: destination.kind(),
+        name: destination.name(),
+        counters,
+    });
+    HttpResponse::Ok().json(rows.collect::<Vec<_>>())
+}
+
+/// A web page can point its own host name at 127.0.0.1 and so reach this port through the
+/// operator's browser, but the browser still sends that name.
+async fn only_loopback_hosts(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> Result<ServiceResponse<impl MessageBody>, Error> {
+    if !request.headers().get_all(header::HOST).all(|host| is_loopback(host.as_bytes())) {
+        return Err(ErrorForbidden("this port answers only as localhost or a loopback address\n"));
+    }
+    next.call(request).await
+}
+
+fn is_loopback(host: &[u8]) -> bool {
+    Authority::try_from(host).is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost")
+            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    })
+}
