@@ -1,0 +1,129 @@
+package postino.support;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.lang.ProcessBuilder.Redirect;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
+/** A broker process with a data folder of its own. Its log stays behind in {@code target/}. */
+public final class Broker implements AutoCloseable {
+    private static final String ACTIVEMQ_CLASSPATH = System.getProperty("activemq.classpath");
+    private static Broker shared;
+
+    private final Path data;
+    private final Path log;
+    private volatile Process process;
+    private URI listen = URI.create("tcp://127.0.0.1:0");
+    private URI admin;
+
+    Broker(String name) throws IOException {
+        Path home = Files.createDirectories(Path.of(System.getProperty("brokers.dir", "target/brokers")));
+        data = home.resolve(name);
+        log = home.resolve(name + ".log");
+        delete(data);
+        delete(log);
+        // Also covers a run that is interrupted.
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+        start();
+    }
+
+    /** The broker of all tests that never stop it. */
+    static synchronized Broker shared() throws IOException {
+        if (shared == null) {
+            shared = new Broker("shared");
+        }
+        assertThat(shared.process.isAlive()).as("the shared broker is alive; see %s", shared.log).isTrue();
+        return shared;
+    }
+
+    static boolean isActiveMq() {
+        return ACTIVEMQ_CLASSPATH != null;
+    }
+
+    public String url() {
+        return listen.toString();
+    }
+
+    public String adminUrl() {
+        return admin.toString();
+    }
+
+    /** Starts the process and waits until it is ready. A later start keeps the data and the URL. */
+    public void start() throws IOException {
+        List<String> command = new ArrayList<>(program());
+        command.addAll(List.of(
+                "serve", "--data", data.toString(), "--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
+        process = new ProcessBuilder(command).redirectError(Redirect.appendTo(log.toFile())).start();
+        BufferedReader output = process.inputReader();
+        for (String line; (line = output.readLine()) != null; ) {
+            String[] words = line.strip().split(" +");
+            if (words[0].equals("listen")) {
+                listen = URI.create(words[1]);
+            } else if (words[0].equals("admin")) {
+                admin = URI.create(words[1]);
+                return;
+            }
+        }
+        throw new IOException("the broker ended before it was ready:\n" + Files.readString(log));
+    }
+
+    /** SIGTERM, which must end the process with status 0. */
+    public void stop() throws InterruptedException {
+        // Process.destroy would also close the pipe that the broker may still print to.
+        process.toHandle().destroy();
+        assertThat(process.waitFor(30, TimeUnit.SECONDS)).as("the broker stops on SIGTERM; see %s", log).isTrue();
+        assertThat(process.exitValue()).as("exit status; see %s", log).isZero();
+    }
+
+    /** SIGKILL. */
+    public void kill() {
+        process.destroyForcibly().onExit().join();
+    }
+
+    public void restart() throws IOException, InterruptedException {
+        stop();
+        start();
+    }
+
+    public void killAndRestart() throws IOException {
+        kill();
+        start();
+    }
+
+    @Override
+    public void close() {
+        if (process != null) {
+            kill();
+        }
+        delete(data);
+    }
+
+    private static List<String> program() {
+        if (isActiveMq()) {
+            return Jvm.command(ACTIVEMQ_CLASSPATH, "postino.activemq.Serve");
+        }
+        String binary = System.getProperty("postino.bin", System.getenv("POSTINO_BIN"));
+        assertThat(binary).as("POSTINO_BIN").isNotNull();
+        return List.of(binary);
+    }
+
+    private static void delete(Path root) {
+        if (!Files.exists(root)) {
+            return;
+        }
+        try (Stream<Path> tree = Files.walk(root)) {
+            tree.sorted(Comparator.reverseOrder()).forEach(path -> path.toFile().delete());
+        } catch (IOException failure) {
+            throw new IllegalStateException("cannot delete " + root, failure);
+        }
+    }
+}
