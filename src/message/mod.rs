@@ -1,6 +1,7 @@
 //! A message as the broker holds it: neutral headers, with properties and body left as they came.
 
 mod body;
+mod content;
 mod destination;
 mod id;
 mod properties;
@@ -11,6 +12,7 @@ mod value;
 use serde::{Deserialize, Serialize};
 
 pub use body::{Body, BodyKind};
+pub use content::{Content, Unreadable};
 pub use destination::{Destination, DestinationKind};
 pub use id::{MessageId, ProducerId};
 pub use properties::Properties;

@@ -137,10 +137,7 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value) {
         Value::Long(number) => put(LONG, &[&number.to_be_bytes()]),
         Value::Double(number) => put(DOUBLE, &[&number.to_be_bytes()]),
         Value::Float(number) => put(FLOAT, &[&number.to_be_bytes()]),
-        Value::String(text) => match i16::try_from(text.len()) {
-            Ok(short) => put(STRING, &[&short.to_be_bytes(), text.as_bytes()]),
-            Err(_) => put(BIG_STRING, &[&length(text.len()), text.as_bytes()]),
-        },
+        Value::String(text) => write_string(out, text.as_bytes()),
         Value::Bytes(bytes) => put(BYTES, &[&length(bytes.len()), bytes]),
         Value::Map(entries) => {
             put(MAP, &[]);
@@ -151,4 +148,25 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value) {
             items.iter().for_each(|item| write_value(out, item));
         }
     }
+}
+
+/// The items of a stream body, whose strings Java reads as modified UTF-8.
+pub fn write_stream(out: &mut Vec<u8>, items: &[Value]) {
+    for item in items {
+        match item {
+            Value::String(text) => write_string(out, &simd_cesu8::mutf8::encode(text)),
+            other => write_value(out, other),
+        }
+    }
+}
+
+fn write_string(out: &mut Vec<u8>, encoded: &[u8]) {
+    if let Ok(short) = i16::try_from(encoded.len()) {
+        out.put_u8(STRING);
+        out.put_i16(short);
+    } else {
+        out.put_u8(BIG_STRING);
+        out.put_i32(encoded.len() as i32);
+    }
+    out.put_slice(encoded);
 }

@@ -1,6 +1,7 @@
 //! Bytes to commands and events to bytes. No I/O, and no messaging rules.
 
 mod framing;
+pub mod native;
 pub mod openwire;
 mod output;
 

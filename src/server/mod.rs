@@ -21,7 +21,10 @@ use crate::{
     command::{Link, Refusal},
     config::Limits,
     message::Text,
-    protocol::openwire::OpenWire,
+    protocol::{
+        native::{self, Native},
+        openwire::OpenWire,
+    },
 };
 
 /// How long a new connection has to finish its protocol's handshake.
@@ -69,6 +72,10 @@ async fn converse(mut socket: TcpStream, gate: &Gate, deadline: Instant) -> Endi
         // The size of a frame that is small enough to come before login.
         [0, 0, ..] => {
             let protocol = OpenWire::new(gate.broker_id.clone(), &gate.limits);
+            drive(socket, input, protocol, (gate.link)(), deadline).await
+        }
+        _ if input.bytes.starts_with(&native::MAGIC[..GREETING_BYTES]) => {
+            let protocol = Native::new(gate.limits.message_bytes);
             drive(socket, input, protocol, (gate.link)(), deadline).await
         }
         _ => {

@@ -1,0 +1,150 @@
+//! A connection to a broker, embedded or remote.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use super::{
+    AckMode, Result, Session, XaSession,
+    driver::{Driver, log_in},
+    socket::Remote,
+    state::{Mode, Shared, State},
+};
+use crate::{
+    command::{Link, Login},
+    config::Clock,
+    message::Text,
+    protocol::native::{LONGEST_SILENCE, SHORTEST_SILENCE},
+};
+
+/// Connects to the broker at `tcp://host:port`, or at any of several such addresses with commas
+/// between them. If the connection breaks later, it reconnects by itself.
+///
+/// ```no_run
+/// # async fn example() -> postino::Result<()> {
+/// let connection = postino::connect("tcp://localhost:61616").await?;
+/// let session = connection.session(postino::AckMode::Client).await?;
+/// session.queue("orders").send("two espressos").await?;
+/// connection.close().await
+/// # }
+/// ```
+pub async fn connect(url: impl AsRef<str>) -> Result<Connection> {
+    ConnectOptions::new().connect(url).await
+}
+
+/// The optional parts of connecting.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ConnectOptions {
+    client_id: Option<Text>,
+    reconnect_for: Duration,
+    silence: Duration,
+}
+
+impl Default for ConnectOptions {
+    fn default() -> Self {
+        Self { client_id: None, reconnect_for: Duration::MAX, silence: Duration::from_secs(30) }
+    }
+}
+
+impl ConnectOptions {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The name under which durable subscriptions are kept. One connection at a time can have it.
+    pub fn client_id(self, id: impl AsRef<str>) -> Self {
+        Self { client_id: Some(id.as_ref().into()), ..self }
+    }
+
+    /// How long to keep trying after a break, while calls wait. By default there is no limit;
+    /// zero turns reconnecting off.
+    pub fn reconnect_for(self, time: Duration) -> Self {
+        Self { reconnect_for: time, ..self }
+    }
+
+    /// How long a silence, heartbeats included, counts as a break: 30 seconds by default, and
+    /// from 100 milliseconds to 10 minutes.
+    pub fn silence_limit(self, time: Duration) -> Self {
+        Self { silence: time.clamp(SHORTEST_SILENCE, LONGEST_SILENCE), ..self }
+    }
+
+    /// As [`connect`]. Each address is tried once.
+    pub async fn connect(&self, url: impl AsRef<str>) -> Result<Connection> {
+        let mut remote = Remote::new(url.as_ref(), self.silence, self.reconnect_for)?;
+        let login = self.login(!self.reconnect_for.is_zero());
+        let link = remote.connect(&login).await?;
+        let remote = login.resends.then_some(remote);
+        Ok(Connection::start(login, link, remote, Clock::default()))
+    }
+
+    /// Connects over a link to a broker in this process, and tells the time by its clock.
+    #[doc(hidden)]
+    pub async fn connect_over(&self, link: Link, clock: Clock) -> Result<Connection> {
+        let login = self.login(false);
+        let link = log_in(link, login.clone()).await?;
+        Ok(Connection::start(login, link, None, clock))
+    }
+
+    fn login(&self, resends: bool) -> Login {
+        // Not `fastrand`, which a program may have seeded: the name must never come again.
+        let [high, low] = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
+        let name = format!("ID:{high:016x}{:08x}:1", low as u32).into();
+        Login { name, client_id: self.client_id.clone(), resends }
+    }
+}
+
+/// A connection to a broker. Clones are cheap and share it.
+///
+/// It closes when the last clone is dropped, with all sessions, endpoints and consumers made from
+/// it. It lives on the tokio or actix runtime that it was made on, and can be used from any other.
+#[derive(Clone, Debug)]
+pub struct Connection(Arc<Open>);
+
+#[derive(Debug)]
+struct Open {
+    shared: Shared,
+    clock: Clock,
+}
+
+impl Connection {
+    fn start(login: Login, link: Link, remote: Option<Remote>, clock: Clock) -> Self {
+        let shared = Shared::new(login, clock.clone());
+        Driver::spawn(shared.clone(), link, remote);
+        Self(Arc::new(Open { shared, clock }))
+    }
+
+    pub(super) fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    pub(super) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub async fn session(&self, mode: AckMode) -> Result<Session> {
+        Session::open(self, Mode::Plain(mode))
+    }
+
+    /// A session whose work belongs to branches of distributed transactions.
+    pub async fn xa_session(&self) -> Result<XaSession> {
+        Session::open(self, Mode::Xa).map(XaSession)
+    }
+
+    /// Rolls back open transactions, returns what consumers hold, and waits until the broker has
+    /// stored every send and acknowledgement. Call it before the program exits.
+    ///
+    /// Reports a failed send whose receipt was dropped, unless a flush has.
+    pub async fn close(&self) -> Result<()> {
+        self.shared().call(State::disconnect).await?;
+        self.shared().with(|state| state.failed_send.take()).map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        drop(self.shared.with(State::disconnect).map(|ticket| self.shared.reply(ticket)));
+    }
+}

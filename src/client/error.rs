@@ -1,0 +1,94 @@
+//! What can go wrong, and what to do about it.
+
+use crate::command::{Cause, Refusal};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. The texts are for people, and the variants for programs.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("`{0}` is not a broker's address: write tcp://host:port, or several with commas")]
+    InvalidUrl(String),
+    /// No address led to a broker.
+    #[error("no broker answered ({0}): check the address, and that the broker is running")]
+    Unreachable(String),
+    /// The connection has ended for good, and the operation was not carried out.
+    #[error("the connection is lost ({0}): connect again")]
+    ConnectionLost(String),
+    /// This program closed the consumer, its session or its connection.
+    #[error("this consumer, session or connection has been closed: open another")]
+    Closed,
+    /// The connection broke before the answer came: the operation may or may not have been done.
+    #[error(
+        "the connection broke before the broker answered ({0}), so this may or may not have \
+         been done: repeat it only if doing it twice is harmless"
+    )]
+    OutcomeUnknown(String),
+    /// None of the transaction took effect. Do its work again.
+    #[error("the transaction was rolled back: {0}")]
+    RolledBack(String),
+    /// The delivery can no longer be acknowledged.
+    #[error(
+        "this delivery went back to the broker when its consumer closed or its connection \
+         broke: expect it again, marked as redelivered"
+    )]
+    Returned,
+    /// A consumer of a temporary destination, or of a topic without a durable subscription, was
+    /// cut off for a while. It goes on after this error.
+    #[error(
+        "messages may have been missed while the connection was down ({0}): keep receiving, \
+         and use a queue or a durable subscription if none may be missed"
+    )]
+    Gap(String),
+    #[error("no reply came in time: check that something answers on this destination")]
+    Timeout,
+    /// The body is of another type than was asked for, or is malformed.
+    #[error("the body cannot be read: {0}")]
+    UnreadableBody(String),
+    #[error("{0}")]
+    InvalidSelector(String),
+    /// The client id is in use, or one is needed.
+    #[error("{0}")]
+    InvalidClientId(String),
+    /// A bad name, a missing or foreign temporary destination, or an unknown subscription.
+    #[error("{0}")]
+    InvalidDestination(String),
+    #[error("{0}")]
+    InvalidMessage(String),
+    /// The subscription or destination has a consumer.
+    #[error("{0}")]
+    InUse(String),
+    #[error("{0}")]
+    TooLarge(String),
+    /// A limit is reached: it may work later.
+    #[error("{0}")]
+    Full(String),
+    /// The call makes no sense in this mode or state.
+    #[error("{0}")]
+    IllegalState(String),
+    /// The broker knows no such XA branch.
+    #[error("{0}")]
+    UnknownTransaction(String),
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { cause, reason }: Refusal) -> Self {
+        match cause {
+            Cause::InvalidSelector => Self::InvalidSelector(reason),
+            Cause::InvalidClientId => Self::InvalidClientId(reason),
+            Cause::InvalidDestination => Self::InvalidDestination(reason),
+            Cause::InvalidMessage => Self::InvalidMessage(reason),
+            Cause::InUse => Self::InUse(reason),
+            Cause::TooLarge => Self::TooLarge(reason),
+            Cause::Full => Self::Full(reason),
+            Cause::OutOfOrder => Self::IllegalState(reason),
+            Cause::UnknownTransaction => Self::UnknownTransaction(reason),
+            Cause::RolledBack => Self::RolledBack(reason),
+            Cause::Unsupported => Self::Unsupported(reason),
+            Cause::Closed => Self::ConnectionLost(reason),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The client's side of a native connection.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+
+use super::{Frames, Greeting, write_frame, write_heartbeat};
+use crate::{
+    command::{Cause, Command, Event, Request},
+    protocol::Output,
+};
+
+pub struct ClientSide {
+    frames: Frames,
+    frame_limit: usize,
+}
+
+impl ClientSide {
+    /// Either side may give up after this long a `silence`.
+    pub fn greet(silence: Duration, output: &mut Output) {
+        Greeting::write(silence.as_millis().try_into().unwrap_or(u32::MAX), output);
+    }
+
+    /// `None` until all of the broker's greeting is there.
+    pub fn greeted(input: &mut BytesMut) -> Result<Option<Self>, String> {
+        let Some(greeting) = Greeting::read(input)? else { return Ok(None) };
+        Ok(Some(Self { frames: Frames::default(), frame_limit: greeting.agreed_limit()? as usize }))
+    }
+
+    /// A request that the broker would hang up on is replaced by its refusal.
+    pub fn encode(&self, request: Request, output: &mut Output) {
+        let start = output.bytes.len();
+        write_frame(&request, output);
+        let length = output.bytes.len() - start - size_of::<u32>();
+        if length > self.frame_limit {
+            output.bytes.truncate(start);
+            let transaction = match request.command {
+                Command::Send { transaction, .. } => transaction,
+                _ => None,
+            };
+            let refusal = Cause::TooLarge.because(format!(
+                "{length} bytes are more than the broker takes at once: \
+                 send less, or raise its limit on a message's size"
+            ));
+            let command = Command::RefusedSend { transaction, refusal };
+            write_frame(&Request { receipt: request.receipt, command }, output);
+        }
+    }
+
+    /// Takes the next whole event off the front of `input`.
+    pub fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Event>, String> {
+        self.frames.read(input, usize::MAX)
+    }
+
+    pub fn heartbeat(&self, output: &mut Output) {
+        write_heartbeat(output);
+    }
+}

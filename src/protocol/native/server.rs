@@ -1,0 +1,104 @@
+//! The broker's side of a native connection.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+
+use super::{Frames, Greeting, write_frame, write_heartbeat};
+use crate::{
+    command::{Cause, Command, Event, Receipt, Request},
+    protocol::{Hangup, LOGIN_FRAME_BYTES, Liveness, Output, Protocol},
+};
+
+/// Room for the largest selector, however low the limit on messages is.
+const SPARE_FRAME_BYTES: usize = 2 << 20;
+
+/// Deliveries share a frame up to this size.
+const SHARED_FRAME_BYTES: usize = 4 << 20;
+
+pub const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+
+pub struct Native {
+    frames: Frames,
+    frame_limit: u32,
+    silence: Option<Duration>,
+    login: Option<Receipt>,
+    logged_in: bool,
+}
+
+impl Native {
+    pub fn new(message_bytes: usize) -> Self {
+        let frame_limit = message_bytes.saturating_add(SPARE_FRAME_BYTES);
+        Self {
+            frames: Frames::default(),
+            frame_limit: frame_limit.try_into().unwrap_or(u32::MAX),
+            silence: None,
+            login: None,
+            logged_in: false,
+        }
+    }
+
+    fn read(
+        &mut self,
+        input: &mut BytesMut,
+        requests: &mut Vec<Request>,
+        output: &mut Output,
+    ) -> Result<(), String> {
+        if self.silence.is_none() {
+            let Some(greeting) = Greeting::read(input)? else { return Ok(()) };
+            Greeting::write(self.frame_limit, output);
+            let silence = Duration::from_millis(greeting.agreed_limit()?.into());
+            self.silence = Some(silence.clamp(SHORTEST_SILENCE, LONGEST_SILENCE));
+        }
+        let limit = if self.logged_in { self.frame_limit as usize } else { LOGIN_FRAME_BYTES };
+        while let Some(request) = self.frames.read::<Request>(input, limit)? {
+            if matches!(request.command, Command::Connect(_)) {
+                self.login = request.receipt;
+            }
+            requests.push(request);
+        }
+        Ok(())
+    }
+}
+
+impl Protocol for Native {
+    fn decode(
+        &mut self,
+        input: &mut BytesMut,
+        requests: &mut Vec<Request>,
+        output: &mut Output,
+    ) -> Result<(), Hangup> {
+        self.read(input, requests, output).map_err(|reason| {
+            self.encode(Event::Closed(Cause::Unsupported.because(&reason)), output);
+            Hangup::Broken(reason)
+        })
+    }
+
+    fn encode(&mut self, event: Event, output: &mut Output) {
+        match event {
+            _ if self.silence.is_none() => {}
+            Event::Deliveries(consumer, all)
+                if all.iter().map(|one| one.message.size()).sum::<usize>() > SHARED_FRAME_BYTES =>
+            {
+                for one in all {
+                    write_frame(&Event::Deliveries(consumer, vec![one]), output);
+                }
+            }
+            Event::Reply(receipt, ref result) if self.login == Some(receipt) => {
+                self.login = None;
+                self.logged_in |= result.is_ok();
+                write_frame(&event, output);
+            }
+            event => write_frame(&event, output),
+        }
+    }
+
+    fn liveness(&self) -> Option<Liveness> {
+        self.silence.map(Liveness::Within)
+    }
+
+    fn heartbeat(&mut self, output: &mut Output) {
+        write_heartbeat(output);
+    }
+}
