@@ -9,13 +9,20 @@
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <client>6</client>
+    <activemq.version>6.3.3</activemq.version>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>org.apache.activemq</groupId>
       <artifactId>activemq-kahadb-store</artifactId>
-      <version>6.3.3</version>
+      <version>${activemq.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>2.0.20</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
@@ -25,6 +32,7 @@
   </dependencies>
 
   <build>
+    <directory>${project.basedir}/target/client-${client}</directory>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -50,4 +58,20 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- ActiveMQ 6 names its exceptions in jakarta, which this client cannot load. -->
+    <profile>
+      <id>client-5</id>
+      <activation>
+        <property>
+          <name>client</name>
+          <value>5</value>
+        </property>
+      </activation>
+      <properties>
+        <activemq.version>5.17.6</activemq.version>
+      </properties>
+    </profile>
+  </profiles>
 </project>

@@ -9,6 +9,7 @@ import static postino.support.Messages.next;
 import static postino.support.Messages.origin;
 import static postino.support.Messages.produce;
 import static postino.support.Messages.produceWith;
+import static postino.support.Messages.take;
 import static postino.support.Messages.texts;
 
 import jakarta.jms.Connection;
@@ -53,7 +54,7 @@ class CompositeTest extends JmsTest {
             send(topic(member), member);
         }
         expect(subscriber, ".a", ".b");
-        assertThat(texts(drain(both()))).containsExactlyInAnyOrder(".a", ".b");
+        assertThat(texts(take(consumer(both()), 2))).containsExactlyInAnyOrder(".a", ".b");
     }
 
     @Test
@@ -91,6 +92,7 @@ class CompositeTest extends JmsTest {
         Queue composite = Client.queue("queue://" + name + ".a," + gone + ",queue://" + name + ".b");
         assertThatThrownBy(() -> session.createProducer(null).send(composite, session.createTextMessage("all or none")))
                 .isInstanceOf(JMSException.class);
-        assertThat(drain(both())).isEmpty();
+        assertThat(drain(queue(".a"))).isEmpty();
+        assertThat(drain(queue(".b"))).isEmpty();
     }
 }
