@@ -16,4 +16,4 @@ pub use client::{
     Session, Vote, XaSession, connect,
 };
 pub use command::Xid;
-pub use message::{Content, Destination, DestinationKind, Value};
+pub use message::{Content, Destination, DestinationKind, Text, Value};

@@ -35,10 +35,10 @@ pub enum Error {
     )]
     Returned,
     /// A consumer of a temporary destination, or of a topic without a durable subscription, was
-    /// cut off for a while. It goes on after this error.
+    /// cut off for a while; or one of advisories fell far behind. It goes on after this error.
     #[error(
-        "messages may have been missed while the connection was down ({0}): keep receiving, \
-         and use a queue or a durable subscription if none may be missed"
+        "messages may have been missed ({0}): keep receiving, and use a queue or a durable \
+         subscription if none may be missed"
     )]
     Gap(String),
     #[error("no reply came in time: check that something answers on this destination")]

@@ -17,6 +17,9 @@ use crate::{
     message::Message,
 };
 
+/// Advisories are outside the prefetch window, so nothing else bounds them.
+const UNREAD_ADVISORIES: usize = 100_000;
+
 /// What it takes to settle one delivery.
 #[derive(Clone, Copy, Debug)]
 pub struct Claim {
@@ -131,10 +134,13 @@ impl State {
     }
 
     pub(super) fn advise(&mut self, id: ConsumerId, message: Arc<Message>, about: Arc<Advisory>) {
-        if let Some(inbox) = self.stir(id) {
+        let Some(inbox) = self.stir(id) else { return };
+        if inbox.buffer.len() < UNREAD_ADVISORIES {
             inbox
                 .buffer
                 .push_back((Received { advisory: Some(about), ..Received::new(message) }, None));
+        } else if inbox.trouble.is_none() {
+            inbox.trouble = Some(Error::Gap(format!("{UNREAD_ADVISORIES} advisories were unread")));
         }
     }
 

@@ -6,6 +6,8 @@ mod pending;
 mod recovery;
 mod replies;
 mod sessions;
+#[cfg(test)]
+mod tests;
 
 use std::{
     mem,

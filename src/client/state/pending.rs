@@ -45,7 +45,7 @@ pub enum Purpose {
 
 pub struct Slot {
     /// Keys are reused, so they do not say which request came first.
-    order: u64,
+    pub order: i64,
     purpose: Purpose,
     pub on_loss: OnLoss,
     /// Whether a link that is now lost took it.
@@ -62,7 +62,7 @@ enum Progress {
 #[derive(Default)]
 pub struct Pending {
     slots: Slab<Slot>,
-    asked: u64,
+    asked: i64,
 }
 
 impl Pending {

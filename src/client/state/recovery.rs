@@ -55,25 +55,22 @@ impl State {
     pub fn link_lost(&mut self, reason: &str) {
         self.losses += 1;
         self.offline = true;
-        let unsent = mem::take(&mut self.outgoing).into_requests();
-        let mut unsent: HashMap<Ticket, Command> =
-            unsent.filter_map(|request| Some((request.receipt?.into(), request.command))).collect();
-        let unanswered = self.pending.unanswered();
-
         self.sessions.values_mut().for_each(|session| session.lose_link(reason));
-        for temporary in self.temporaries.clone() {
-            self.tell(Command::CreateDestination(temporary));
-        }
-        let mut consumers = Vec::from_iter(self.consumers.keys().copied());
-        // In their first order, which decides among exclusive consumers.
-        consumers.sort_by_key(|consumer| consumer.number);
-        for consumer in consumers {
+        for consumer in Vec::from_iter(self.consumers.keys().copied()) {
             if let Some(command) = self.reset_consumer(consumer, reason) {
                 let ticket = self.ask_for(Purpose::Consume(consumer), command);
+                // Ahead of all else, and in their first order, which decides among exclusive ones.
+                self.pending.slot(ticket).order = i64::MIN + consumer.number;
                 self.abandon(ticket);
             }
         }
-        for ticket in unanswered {
+        let unsent = mem::take(&mut self.outgoing).into_requests();
+        let mut unsent: HashMap<Ticket, Command> =
+            unsent.filter_map(|request| Some((request.receipt?.into(), request.command))).collect();
+        for temporary in self.temporaries.clone() {
+            self.tell(Command::CreateDestination(temporary));
+        }
+        for ticket in self.pending.unanswered() {
             match self.fate(ticket, unsent.remove(&ticket), reason) {
                 Fate::Again(command) => {
                     self.enqueue(Request { receipt: Some(ticket.into()), command })
