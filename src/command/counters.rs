@@ -1,7 +1,5 @@
 //! What a destination has seen since the broker started, and holds now.
 
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 
 /// For a queue, `enqueued` is the sum of `dequeued`, `expired`, `waiting` and `in_flight`.
@@ -20,13 +18,14 @@ pub struct Counters {
     pub consumers: u64,
 }
 
-impl AddAssign for Counters {
-    fn add_assign(&mut self, other: Self) {
-        self.enqueued += other.enqueued;
-        self.dequeued += other.dequeued;
-        self.waiting += other.waiting;
-        self.in_flight += other.in_flight;
-        self.expired += other.expired;
-        self.consumers += other.consumers;
+impl Counters {
+    /// Replaces one part of a sum by its new value.
+    pub(crate) fn replace(&mut self, before: Self, after: Self) {
+        self.enqueued = self.enqueued + after.enqueued - before.enqueued;
+        self.dequeued = self.dequeued + after.dequeued - before.dequeued;
+        self.waiting = self.waiting + after.waiting - before.waiting;
+        self.in_flight = self.in_flight + after.in_flight - before.in_flight;
+        self.expired = self.expired + after.expired - before.expired;
+        self.consumers = self.consumers + after.consumers - before.consumers;
     }
 }

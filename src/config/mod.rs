@@ -1,9 +1,11 @@
 //! Settings, with the defaults that a broker runs on.
 
 mod clock;
+mod policies;
 mod policy;
 
 pub use clock::Clock;
+pub use policies::Policies;
 pub use policy::{Policy, Redelivery, WhenFull};
 
 const MIB: usize = 1 << 20;

@@ -30,6 +30,19 @@ impl Default for Policy {
     }
 }
 
+impl Policy {
+    pub(crate) fn has_limit(&self) -> bool {
+        self.max_messages.is_some() || self.max_bytes.is_some()
+    }
+
+    /// Whether this is more than so many `times` the limit.
+    pub(crate) fn is_exceeded(&self, messages: u64, bytes: u64, times: u64) -> bool {
+        let over =
+            |amount, limit: Option<u64>| limit.is_some_and(|it| amount > it.saturating_mul(times));
+        over(messages, self.max_messages) || over(bytes, self.max_bytes)
+    }
+}
+
 /// What becomes of a send to a full destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WhenFull {

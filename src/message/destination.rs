@@ -17,7 +17,7 @@ pub enum DestinationKind {
 }
 
 impl DestinationKind {
-    const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
+    pub(crate) const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
 
     fn prefix(self) -> &'static str {
         match self {

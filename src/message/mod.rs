@@ -80,8 +80,12 @@ impl Message {
         }
     }
 
+    pub fn expiry(&self) -> Option<Timestamp> {
+        (self.expiration != 0).then_some(self.expiration)
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
-        self.expiration != 0 && self.expiration <= now
+        self.expiry().is_some_and(|expiry| expiry <= now)
     }
 
     /// The bytes that count against limits and the memory budget.

@@ -1,0 +1,85 @@
+//! The ordered, atomic log behind the broker, and its engine.
+
+mod change;
+mod entry;
+mod error;
+mod record;
+pub mod rocks;
+
+use std::ops::Range;
+
+use futures::future::BoxFuture;
+use tokio::sync::mpsc;
+
+pub use change::Change;
+pub use entry::{BacklogId, Entry, LANES, Marks, Position, Shelf, Ticket};
+pub use error::StoreError;
+pub use record::{Branch, Definition, Due, Lanes, Recurrence, Schedule, Subscription, Tally};
+
+use crate::{
+    command::Xid,
+    message::{ProducerId, Text, Timestamp},
+};
+
+/// No call blocks. Writes are applied in order, each whole or not at all, and a read sees every
+/// write made before it. After a failure nothing is ever answered again.
+pub trait Store: Send + Sync {
+    /// Writes within a few milliseconds, and syncs along with the next `commit`.
+    fn write(&self, changes: Vec<Change>);
+
+    /// Writes and syncs. Commits are numbered from 1, and [`Progress`] reports them.
+    fn commit(&self, changes: Vec<Change>) -> u64;
+
+    fn read(&self, read: Read) -> BoxFuture<'static, Found>;
+
+    /// The first schedules that fall due in this time, and when the next one does.
+    fn due(&self, within: Range<Timestamp>) -> BoxFuture<'static, DueSchedules>;
+
+    /// Syncs all that was written and frees the store for another broker.
+    fn close(&self) -> BoxFuture<'static, ()>;
+}
+
+/// The number of the last commit that is on disk, or why the store has stopped.
+pub type Progress = mpsc::UnboundedReceiver<Result<u64, StoreError>>;
+
+pub type DueSchedules = (Vec<(Due, Schedule)>, Option<Timestamp>);
+
+/// A store that has just been opened.
+pub struct Opened {
+    pub store: Box<dyn Store>,
+    pub progress: Progress,
+    pub recovered: Recovered,
+}
+
+/// All that a store holds, except for messages.
+#[derive(Debug, Default, PartialEq)]
+pub struct Recovered {
+    /// Made with the store, and never changed: transaction managers know the broker by it.
+    pub broker_id: Text,
+    /// Above every id that an earlier run can have used.
+    pub first_id: u64,
+    pub backlogs: Vec<(BacklogId, Definition, Tally)>,
+    pub branches: Vec<(Xid, Branch)>,
+    pub producers: Vec<(ProducerId, Vec<Range<i64>>)>,
+}
+
+/// Asks for a backlog's messages, in order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Read {
+    pub backlog: BacklogId,
+    /// In rising order.
+    pub spans: Vec<Range<Position>>,
+    /// The read stops after the message that reaches this.
+    pub max_bytes: usize,
+    /// Only the messages that had expired by this time.
+    pub expired_by: Option<Timestamp>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Found {
+    pub entries: Vec<Entry>,
+    /// The spans have been searched up to here.
+    pub end: Position,
+    /// When the first of the messages that were passed over expires.
+    pub next_expiry: Option<Timestamp>,
+}

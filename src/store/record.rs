@@ -1,0 +1,77 @@
+//! What a store keeps beside messages. Postcard is positional: a change here is a new format.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BacklogId, LANES, Ticket};
+use crate::message::{Destination, Message, Text, Timestamp};
+
+/// A number for each lane.
+pub type Lanes = [u64; LANES];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Definition {
+    Queue(Destination),
+    Subscription(Subscription),
+}
+
+/// A durable or shared subscription.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    pub client_id: Option<Text>,
+    pub name: Text,
+    pub topic: Destination,
+    pub selector: Option<Text>,
+    pub no_local: bool,
+    pub shared: bool,
+}
+
+/// Sums up a backlog's kept messages, so that starting reads none of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub counts: Lanes,
+    pub bytes: u64,
+    /// Above the number of every message.
+    pub tails: Lanes,
+    /// Messages below it may have been delivered without that being recorded.
+    pub horizon: Lanes,
+    /// No message expires before this.
+    pub first_expiry: Option<Timestamp>,
+}
+
+/// The work of a prepared XA branch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub sends: Vec<Arc<Message>>,
+    pub acks: Vec<(BacklogId, Ticket)>,
+    /// Its client may send the same messages again.
+    pub resends: bool,
+}
+
+/// When a scheduled message fires, and its number among those of that moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Due {
+    pub time: Timestamp,
+    pub id: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub message: Arc<Message>,
+    pub recurrence: Option<Recurrence>,
+}
+
+/// How a scheduled message comes again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recurrence {
+    /// Starts a round of deliveries each time that it matches.
+    pub cron: Option<String>,
+    /// From the start of a round to its first delivery.
+    pub delay_millis: u64,
+    pub period_millis: u64,
+    /// Deliveries in a round after the first; `None` has no end.
+    pub repeats: Option<u64>,
+    /// Deliveries so far in this round.
+    pub fired: u64,
+}

@@ -1,0 +1,317 @@
+//! Turns changes into one RocksDB batch, in which each page and tally is written once.
+
+use std::{
+    collections::{BTreeMap, btree_map},
+    mem,
+};
+
+use foldhash::{HashMap, HashSet};
+use rocksdb::WriteBatch;
+
+use super::{
+    database::{Database, encode, encode_into},
+    keys,
+    page::{self, PACK_BYTES, PackId, Page, Slot},
+};
+use crate::{
+    message::Message,
+    store::{BacklogId, Change, Marks, Position, Recovered, Shelf, StoreError, Tally},
+};
+
+/// Busy backlogs work on a few pages each. Past this many, the cache starts afresh.
+const CACHED_PAGES: usize = 4096;
+
+type PageId = (BacklogId, Position, Shelf);
+
+#[derive(Default)]
+struct CachedPage {
+    slots: Page,
+    dirty: bool,
+}
+
+/// What outlasts a write. Nobody else writes, so it cannot go stale.
+pub struct Editor {
+    tallies: HashMap<BacklogId, Tally>,
+    pages: BTreeMap<PageId, CachedPage>,
+    next_pack: u64,
+}
+
+impl Editor {
+    pub fn new(recovered: &Recovered) -> Self {
+        let tallies = recovered.backlogs.iter().map(|(id, _, tally)| (*id, tally.clone()));
+        Self { tallies: tallies.collect(), pages: BTreeMap::new(), next_pack: recovered.first_id }
+    }
+
+    pub fn batch(
+        &mut self,
+        database: &Database,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Result<WriteBatch, StoreError> {
+        let mut edit = Edit {
+            database,
+            editor: self,
+            batch: WriteBatch::default(),
+            packs: Vec::new(),
+            shared_pack: None,
+            holders: HashMap::default(),
+            released: Vec::new(),
+            dirty_pages: Vec::new(),
+            dirty_tallies: HashSet::default(),
+        };
+        changes.into_iter().try_for_each(|change| edit.apply(change))?;
+        edit.finish()
+    }
+}
+
+/// One write in the making.
+struct Edit<'a> {
+    database: &'a Database,
+    editor: &'a mut Editor,
+    batch: WriteBatch,
+    /// New packs, numbered on from `editor.next_pack`.
+    packs: Vec<(Shelf, Vec<u8>)>,
+    shared_pack: Option<PackId>,
+    /// By how much each shared pack's count of pages changes.
+    holders: HashMap<u64, i64>,
+    released: Vec<(Shelf, u64)>,
+    dirty_pages: Vec<PageId>,
+    dirty_tallies: HashSet<BacklogId>,
+}
+
+impl Edit<'_> {
+    fn apply(&mut self, change: Change) -> Result<(), StoreError> {
+        let database = self.database;
+        let mut set = |family, key: keys::Key, record: Option<Vec<u8>>| match record {
+            Some(record) => self.batch.put_cf(family, key, record),
+            None => self.batch.delete_cf(family, key),
+        };
+        match change {
+            Change::Create(backlog, definition) => {
+                let key = keys::numbered(keys::DEFINITION, &[backlog.0]);
+                set(database.index(), key, Some(encode(&definition)));
+                self.editor.tallies.insert(backlog, Tally::default());
+            }
+            Change::Delete(backlog) => self.delete(backlog)?,
+            Change::Append(message, places) => self.append(Shelf::Kept, &message, &places)?,
+            Change::Spill(backlog, entry) => {
+                self.append(Shelf::Spilled, &entry.message, &[(backlog, entry.position)])?;
+            }
+            Change::Mark(backlog, shelf, position, marks) => {
+                self.mark(backlog, shelf, position, marks)?;
+            }
+            Change::Remove(backlog, shelf, position) => self.remove(backlog, shelf, position)?,
+            Change::Horizon(backlog, horizon) => {
+                if let Some(tally) = self.tally(backlog, Shelf::Kept) {
+                    tally.horizon = *horizon;
+                }
+            }
+            Change::Branch(xid, branch) => {
+                set(
+                    database.bodies(),
+                    keys::named(keys::BRANCH, &xid),
+                    branch.as_ref().map(encode),
+                );
+            }
+            Change::Producer(producer, stored) => {
+                let record = (!stored.is_empty()).then(|| encode(&stored));
+                set(database.index(), keys::named(keys::PRODUCER, &producer), record);
+            }
+            Change::Schedule(due, schedule) => {
+                set(database.bodies(), keys::schedule(due), schedule.as_ref().map(encode));
+            }
+        }
+        Ok(())
+    }
+
+    fn tally(&mut self, backlog: BacklogId, shelf: Shelf) -> Option<&mut Tally> {
+        let tally = self.editor.tallies.get_mut(&backlog).filter(|_| shelf == Shelf::Kept)?;
+        self.dirty_tallies.insert(backlog);
+        Some(tally)
+    }
+
+    /// The page of a position, to be changed.
+    fn page(&mut self, (backlog, position, shelf): PageId) -> Result<&mut Page, StoreError> {
+        let id = (backlog, page::locate(position).0, shelf);
+        let page = match self.editor.pages.entry(id) {
+            btree_map::Entry::Occupied(cached) => cached.into_mut(),
+            btree_map::Entry::Vacant(vacant) => {
+                let stored = self.database.get(&keys::page(shelf, backlog, id.1))?;
+                vacant.insert(CachedPage { slots: stored.unwrap_or_default(), dirty: false })
+            }
+        };
+        if !mem::replace(&mut page.dirty, true) {
+            self.dirty_pages.push(id);
+        }
+        Ok(&mut page.slots)
+    }
+
+    fn append(
+        &mut self,
+        shelf: Shelf,
+        message: &Message,
+        places: &[(BacklogId, Position)],
+    ) -> Result<(), StoreError> {
+        let size = message.size();
+        let pack = if let [(backlog, position)] = *places {
+            let last = self.page((backlog, position, shelf))?.back().map(|slot| slot.pack);
+            let private = last.filter(|pack| matches!(pack, PackId::Private(_)));
+            self.pack_with_room(private, size, shelf, PackId::Private)
+        } else {
+            let pack = self.pack_with_room(self.shared_pack, size, shelf, PackId::Shared);
+            *self.shared_pack.insert(pack)
+        };
+        let (_, bytes) = &mut self.packs[(pack.number() - self.editor.next_pack) as usize];
+        let offset = bytes.len() as u32;
+        encode_into(bytes, message);
+
+        let expiration = message.expiration;
+        for &(backlog, position) in places {
+            let page = self.page((backlog, position, shelf))?;
+            let newly_held = !page.iter().rev().any(|slot| slot.pack == pack);
+            let step = page::locate(position).1;
+            page.push_back(Slot { step, pack, offset, size: size as u32, expiration, marks: None });
+            if let (PackId::Shared(number), true) = (pack, newly_held) {
+                *self.holders.entry(number).or_default() += 1;
+            }
+            if let Some(tally) = self.tally(backlog, shelf) {
+                tally.counts[position.lane()] += 1;
+                tally.tails[position.lane()] = position.number() + 1;
+                tally.bytes += size as u64;
+                if expiration != 0 {
+                    tally.first_expiry = Some(expiration.min(tally.first_expiry.unwrap_or(!0)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// This pack if it is of this write and has room, or else a new one.
+    fn pack_with_room(
+        &mut self,
+        pack: Option<PackId>,
+        size: usize,
+        shelf: Shelf,
+        kind: fn(u64) -> PackId,
+    ) -> PackId {
+        let has_room = |pack: &PackId| {
+            let place = pack.number().checked_sub(self.editor.next_pack);
+            place.is_some_and(|place| self.packs[place as usize].1.len() + size <= PACK_BYTES)
+        };
+        pack.filter(has_room).unwrap_or_else(|| {
+            self.packs.push((shelf, Vec::with_capacity(size)));
+            kind(self.editor.next_pack + self.packs.len() as u64 - 1)
+        })
+    }
+
+    fn mark(
+        &mut self,
+        backlog: BacklogId,
+        shelf: Shelf,
+        position: Position,
+        marks: Marks,
+    ) -> Result<(), StoreError> {
+        let step = page::locate(position).1;
+        let page = self.page((backlog, position, shelf))?;
+        if let Some(slot) = page.iter_mut().find(|slot| slot.step == step) {
+            slot.marks = Some(marks);
+        }
+        Ok(())
+    }
+
+    fn remove(
+        &mut self,
+        backlog: BacklogId,
+        shelf: Shelf,
+        position: Position,
+    ) -> Result<(), StoreError> {
+        let step = page::locate(position).1;
+        let page = self.page((backlog, position, shelf))?;
+        let place = page.iter().position(|slot| slot.step == step);
+        let Some(slot) = place.and_then(|place| page.remove(place)) else { return Ok(()) };
+        if !page.iter().any(|other| other.pack == slot.pack) {
+            self.release(shelf, slot.pack);
+        }
+        if let Some(tally) = self.tally(backlog, shelf) {
+            tally.counts[position.lane()] -= 1;
+            tally.bytes -= u64::from(slot.size);
+            tally.first_expiry.take_if(|_| tally.bytes == 0);
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, shelf: Shelf, pack: PackId) {
+        match pack {
+            PackId::Private(number) => self.released.push((shelf, number)),
+            PackId::Shared(number) => *self.holders.entry(number).or_default() -= 1,
+        }
+    }
+
+    fn delete(&mut self, backlog: BacklogId) -> Result<(), StoreError> {
+        let database = self.database;
+        if self.editor.tallies.remove(&backlog).is_some() {
+            self.batch.delete_cf(database.index(), keys::numbered(keys::DEFINITION, &[backlog.0]));
+            self.batch.delete_cf(database.index(), keys::numbered(keys::TALLY, &[backlog.0]));
+        }
+        let own = (backlog, Position::START, Shelf::Kept)..(backlog, Position::END, Shelf::Kept);
+        let cached: BTreeMap<_, _> = self.editor.pages.extract_if(own, |_, _| true).collect();
+        let (snapshot, everything) = (database.0.snapshot(), Position::START..Position::END);
+        for shelf in [Shelf::Kept, Shelf::Spilled] {
+            for stored in page::pages(database, &snapshot, (shelf, backlog), &everything) {
+                let (first, slots) = stored?;
+                if !cached.contains_key(&(backlog, first, shelf)) {
+                    self.drop_page((backlog, first, shelf), &slots);
+                }
+            }
+        }
+        cached.iter().for_each(|(id, page)| self.drop_page(*id, &page.slots));
+        Ok(())
+    }
+
+    fn drop_page(&mut self, (backlog, first, shelf): PageId, slots: &Page) {
+        self.batch.delete_cf(self.database.index(), keys::page(shelf, backlog, first));
+        let packs: HashSet<_> = slots.iter().map(|slot| slot.pack).collect();
+        packs.into_iter().for_each(|pack| self.release(shelf, pack));
+    }
+
+    fn finish(self) -> Result<WriteBatch, StoreError> {
+        let Self { database, editor, mut batch, mut released, .. } = self;
+        let (index, bodies) = (database.index(), database.bodies());
+        for (pack, change) in self.holders {
+            let key = keys::numbered(keys::HOLDERS, &[pack]);
+            let before = if pack < editor.next_pack { database.get(&key)? } else { None };
+            match before.unwrap_or(0) + change {
+                0 => {
+                    batch.delete_cf(index, key);
+                    released.push((Shelf::Kept, pack));
+                }
+                holders => batch.put_cf(index, key, encode(&holders)),
+            }
+        }
+        for (shelf, bytes) in self.packs {
+            batch.put_cf(bodies, keys::pack(shelf, editor.next_pack), bytes);
+            editor.next_pack += 1;
+        }
+        for (shelf, pack) in released {
+            // A pack is written once, so this leaves no tombstone behind.
+            batch.single_delete_cf(bodies, keys::pack(shelf, pack));
+        }
+        for id @ (backlog, first, shelf) in self.dirty_pages {
+            let Some(page) = editor.pages.get_mut(&id) else { continue };
+            page.dirty = false;
+            if page.slots.is_empty() {
+                page.slots = Page::new();
+                batch.delete_cf(index, keys::page(shelf, backlog, first));
+            } else {
+                batch.put_cf(index, keys::page(shelf, backlog, first), encode(&page.slots));
+            }
+        }
+        for backlog in self.dirty_tallies {
+            let Some(tally) = editor.tallies.get(&backlog) else { continue };
+            batch.put_cf(index, keys::numbered(keys::TALLY, &[backlog.0]), encode(tally));
+        }
+        if editor.pages.len() > CACHED_PAGES {
+            editor.pages.clear();
+        }
+        Ok(batch)
+    }
+}

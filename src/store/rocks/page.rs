@@ -1,0 +1,71 @@
+//! Pages and packs.
+//!
+//! A page is the index of up to 64 neighbouring positions of one backlog. A pack is up to 64 KiB
+//! of messages from one write, back to back; it goes once no page refers to it. So a run of
+//! messages costs two keys, and one old message pins one pack at most.
+
+use std::{collections::VecDeque, ops::Range};
+
+use rocksdb::Snapshot;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    database::{Database, scan},
+    keys,
+};
+use crate::{
+    message::Timestamp,
+    store::{BacklogId, Marks, Position, Shelf, StoreError},
+};
+
+const PAGE_SLOTS: u64 = 64;
+pub const PACK_BYTES: usize = 64 << 10;
+
+/// In the order of their positions.
+pub type Page = VecDeque<Slot>;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Slot {
+    /// From the page's first position.
+    pub step: u8,
+    pub pack: PackId,
+    pub offset: u32,
+    pub size: u32,
+    pub expiration: Timestamp,
+    pub marks: Option<Marks>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PackId {
+    /// One page refers to it.
+    Private(u64),
+    /// A topic's messages, stored once for many pages. A record counts those pages.
+    Shared(u64),
+}
+
+impl PackId {
+    pub fn number(self) -> u64 {
+        let (Self::Private(number) | Self::Shared(number)) = self;
+        number
+    }
+}
+
+/// The first position of the page that holds this one, and the step from there.
+pub fn locate(position: Position) -> (Position, u8) {
+    let step = position.0 % PAGE_SLOTS;
+    (Position(position.0 - step), step as u8)
+}
+
+/// The stored pages that overlap a span, each with its first position.
+pub fn pages<'a>(
+    database: &Database,
+    snapshot: &'a Snapshot,
+    (shelf, backlog): (Shelf, BacklogId),
+    span: &Range<Position>,
+) -> impl Iterator<Item = Result<(Position, Page), StoreError>> + use<'a> {
+    let key = |position| keys::page(shelf, backlog, position);
+    scan(snapshot, database.index(), key(locate(span.start).0)..key(span.end)).map(|found| {
+        let (key, page) = found?;
+        Ok((Position(keys::number(&key, 1)?), page))
+    })
+}

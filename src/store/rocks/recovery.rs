@@ -1,0 +1,74 @@
+//! What a start reads and tidies. None of it grows with the number of messages.
+
+use rocksdb::{ColumnFamily, WriteBatch};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    database::{Database, decode, encode, scan},
+    keys,
+};
+use crate::{
+    message::Text,
+    store::{BacklogId, Recovered, StoreError, Tally},
+};
+
+/// Each run has this many bits of ids to itself.
+const RUN_BITS: u32 = 40;
+
+#[derive(Serialize, Deserialize)]
+struct Identity {
+    broker_id: Text,
+    runs: u64,
+}
+
+pub fn recover(database: &Database) -> Result<Recovered, StoreError> {
+    let (index, bodies) = (database.index(), database.bodies());
+    let mut batch = WriteBatch::default();
+
+    let new =
+        || Identity { broker_id: format!("postino-{:016x}", fastrand::u64(..)).into(), runs: 0 };
+    let mut identity = database.get(&[keys::IDENTITY])?.unwrap_or_else(new);
+    let first_id = identity.runs << RUN_BITS;
+    identity.runs += 1;
+    batch.put_cf(index, [keys::IDENTITY], encode(&identity));
+
+    let spilled = keys::all(keys::SPILLED);
+    if scan::<()>(&database.0.snapshot(), index, spilled.clone()).next().is_some() {
+        batch.delete_range_cf(index, &spilled.start, &spilled.end);
+        batch.delete_range_cf(bodies, &spilled.start, &spilled.end);
+    }
+
+    let mut backlogs = Vec::new();
+    for found in scan(&database.0.snapshot(), index, keys::all(keys::DEFINITION)) {
+        let (key, definition) = found?;
+        let id = BacklogId(keys::number(&key, 0)?);
+        let key = keys::numbered(keys::TALLY, &[id.0]);
+        let mut tally: Tally = database.get(&key)?.unwrap_or_default();
+        let stored = tally.horizon;
+        // What has not been sent yet has not been delivered.
+        tally.horizon = std::array::from_fn(|lane| stored[lane].min(tally.tails[lane]));
+        if tally.horizon != stored {
+            batch.put_cf(index, key, encode(&tally));
+        }
+        backlogs.push((id, definition, tally));
+    }
+    database.write(batch, true)?;
+
+    Ok(Recovered {
+        broker_id: identity.broker_id,
+        first_id,
+        backlogs,
+        branches: named(database, bodies, keys::BRANCH)?,
+        producers: named(database, index, keys::PRODUCER)?,
+    })
+}
+
+fn named<Name: DeserializeOwned, Record: DeserializeOwned>(
+    database: &Database,
+    family: &ColumnFamily,
+    kind: u8,
+) -> Result<Vec<(Name, Record)>, StoreError> {
+    let snapshot = database.0.snapshot();
+    let records = scan(&snapshot, family, keys::all(kind));
+    records.map(|found| found.and_then(|(key, record)| Ok((decode(&key[1..])?, record)))).collect()
+}
