@@ -1,0 +1,79 @@
+//! Browsers get copies of all that a backlog held when they came, in flight or waiting.
+
+use std::{collections::VecDeque, ops::Range};
+
+use super::{Backlog, ConsumerKey, Handout, Ranges};
+use crate::{
+    message::Timestamp,
+    store::{Entry, Lanes, Position, Shelf},
+};
+
+#[derive(Debug)]
+pub struct Browse {
+    left: Ranges<Position>,
+    page: VecDeque<Entry>,
+    finished: bool,
+}
+
+impl Browse {
+    pub fn up_to(tails: &Lanes) -> Self {
+        let lane = |(lane, &tail)| Position::new(lane, 0)..Position::new(lane, tail);
+        let left = tails.iter().enumerate().map(lane).collect();
+        Self { left, page: VecDeque::new(), finished: false }
+    }
+}
+
+impl Backlog {
+    pub(super) fn serve_browsers(&mut self) {
+        for consumer in &mut self.consumers {
+            let Some(mut browse) = consumer.browse.take() else { continue };
+            while consumer.has_room()
+                && let Some(entry) = browse.page.pop_front()
+            {
+                let (ticket, redeliveries) = (entry.ticket(), entry.marks.redeliveries());
+                let message = entry.message;
+                consumer.hand(Handout { ticket, message, redeliveries, first_of_group: false });
+            }
+            if !browse.finished && browse.page.is_empty() && browse.left.len() == 0 {
+                browse.finished = true;
+                self.effects.drained.push((consumer.key, 0));
+            }
+            consumer.browse = Some(browse);
+        }
+    }
+
+    pub(super) fn hungry_browser(&self) -> Option<ConsumerKey> {
+        let hungry = |browse: &Browse| browse.page.is_empty() && browse.left.len() > 0;
+        Some(self.consumers.iter().find(|it| it.browse.as_deref().is_some_and(hungry))?.key)
+    }
+
+    pub(super) fn left_to_browse(&self, key: ConsumerKey) -> Vec<Range<Position>> {
+        let browse = self.place_of(key).ok().and_then(|at| self.consumers[at].browse.as_ref());
+        browse.into_iter().flat_map(|browse| browse.left.iter()).collect()
+    }
+
+    /// Adds what only memory has to what the disk had in these spans.
+    pub(super) fn browsed(
+        &mut self,
+        key: ConsumerKey,
+        spans: &[Range<Position>],
+        mut entries: Vec<Entry>,
+        now: Timestamp,
+    ) {
+        let Ok(place) = self.place_of(key) else { return };
+        for span in spans {
+            let waiting = self.stock.cache().range(span.clone()).map(|(_, entry)| entry.clone());
+            let held = self.stock.held().range(span.clone()).filter_map(|(&at, it)| it.entry(at));
+            entries.extend(waiting.chain(held).filter(|entry| entry.shelf == Shelf::Memory));
+        }
+        entries.sort_by_key(|entry| entry.position);
+        let consumer = &mut self.consumers[place];
+        entries.retain(|entry| {
+            !entry.message.is_expired(now) && consumer.wants(entry, entry.marks.redeliveries())
+        });
+        if let Some(browse) = &mut consumer.browse {
+            browse.page = entries.into();
+            spans.iter().for_each(|span| browse.left.remove(span.clone()));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What goes into a backlog, and what comes out.
+
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+
+use crate::{
+    message::{Message, Text},
+    selector::Selector,
+    store::{Change, Entry, Found, Lanes, Position, Read, Ticket},
+};
+
+/// Consumers sort in the order in which they are served. A number is never used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConsumerKey {
+    pub priority: Reverse<i8>,
+    pub number: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    pub selector: Option<Arc<Selector>>,
+    /// Leaves out what the connection of this name sent.
+    pub not_from: Option<Text>,
+    pub exclusive: bool,
+    pub browse: bool,
+}
+
+#[derive(Debug)]
+pub enum Command {
+    /// New messages. Positions rise within each lane.
+    Stored(Vec<Entry>),
+    Attach(ConsumerKey, Terms),
+    /// With the number of handouts that reached it: those still on their way come back.
+    Detach(ConsumerKey, u64),
+    Credit(ConsumerKey, i64),
+    Pull(ConsumerKey, Option<Pull>),
+    /// The bytes of a paced [`Round`] have left the broker.
+    Flowed(ConsumerKey, usize),
+    Settle(Vec<Position>, Verdict),
+    /// Their holder has logged their removal.
+    Removed(Vec<Position>),
+    /// The answer to [`Effects::read`].
+    Found(Found),
+    /// The answer to [`Effects::horizon`].
+    HorizonStored,
+    /// The broker is stopping, and every consumer has gone.
+    Rest,
+}
+
+/// Asks for one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pull {
+    Wait,
+    /// If there is none, say so in [`Effects::drained`], with this number.
+    Drain(u64),
+}
+
+/// What becomes of messages that were handed out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Consumed,
+    Discarded(Reason),
+    /// An attempt failed, and they stay with their consumer.
+    Retrying,
+    /// They come back as they were.
+    Unseen,
+    /// They come back marked as redelivered, with no attempt used.
+    MaybeSeen,
+    /// An attempt failed. They come back after this delay, or else the policy's.
+    Failed(Option<Duration>),
+}
+
+impl Verdict {
+    pub const FAILED_NOW: Self = Self::Failed(Some(Duration::ZERO));
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Expired,
+    Poison(Text),
+}
+
+/// For the actor to carry out, in the order of the fields.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// To write, with no need to sync.
+    pub changes: Vec<Change>,
+    /// To write and sync.
+    pub horizon: Option<Lanes>,
+    /// To move or drop, and then report as [`Command::Removed`].
+    pub discards: Vec<(Entry, Reason)>,
+    pub read: Option<Read>,
+    pub rounds: Vec<Round>,
+    /// Pulls that found nothing, and browsers that have reached the end.
+    pub drained: Vec<(ConsumerKey, u64)>,
+}
+
+#[derive(Debug)]
+pub struct Round {
+    pub consumer: ConsumerKey,
+    pub handouts: Vec<Handout>,
+    /// Bytes to report as [`Command::Flowed`].
+    pub paced: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Handout {
+    pub ticket: Ticket,
+    pub message: Arc<Message>,
+    pub redeliveries: u32,
+    pub first_of_group: bool,
+}

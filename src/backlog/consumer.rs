@@ -1,0 +1,76 @@
+//! One consumer as a backlog sees it: what it wants, and how much it can take.
+
+use std::mem;
+
+use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse};
+use crate::store::{Entry, Position};
+
+/// Dispatch pauses while this many bytes have not left for the consumer's socket.
+const UNSENT_BYTES: usize = 1 << 20;
+
+/// The flow is reported in steps of this, so that small rounds cost no report.
+const PACE_BYTES: usize = 128 << 10;
+
+#[derive(Debug)]
+pub struct Consumer {
+    pub key: ConsumerKey,
+    pub terms: Terms,
+    pub credit: i64,
+    pub pull: Option<Pull>,
+    /// What it has looked at and cannot take, so that it never looks twice.
+    pub passed: Ranges<Position>,
+    pub browse: Option<Box<Browse>>,
+    pub handed_out: u64,
+    round: Vec<Handout>,
+    unsent_bytes: usize,
+    unpaced_bytes: usize,
+}
+
+impl Consumer {
+    pub fn new(key: ConsumerKey, terms: Terms, browse: Option<Box<Browse>>) -> Self {
+        Self {
+            key,
+            terms,
+            credit: 0,
+            pull: None,
+            passed: Ranges::default(),
+            browse,
+            handed_out: 0,
+            round: Vec::new(),
+            unsent_bytes: 0,
+            unpaced_bytes: 0,
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        (self.credit > 0 || self.pull.is_some()) && self.unsent_bytes < UNSENT_BYTES
+    }
+
+    pub fn wants(&self, entry: &Entry, redeliveries: u32) -> bool {
+        let Terms { selector, not_from, .. } = &self.terms;
+        not_from.as_ref().is_none_or(|name| *name != entry.message.id.producer.connection)
+            && selector.as_ref().is_none_or(|rule| rule.matches(&entry.message, redeliveries))
+    }
+
+    pub fn hand(&mut self, handout: Handout) {
+        if self.pull.take().is_none() {
+            self.credit -= 1;
+        }
+        self.handed_out += 1;
+        self.unsent_bytes += handout.ticket.size as usize;
+        self.unpaced_bytes += handout.ticket.size as usize;
+        self.round.push(handout);
+    }
+
+    pub fn flowed(&mut self, bytes: usize) {
+        self.unsent_bytes -= bytes;
+    }
+
+    pub fn end_round(&mut self) -> Option<Round> {
+        if self.round.is_empty() {
+            return None;
+        }
+        let paced = (self.unpaced_bytes >= PACE_BYTES).then(|| mem::take(&mut self.unpaced_bytes));
+        Some(Round { consumer: self.key, handouts: mem::take(&mut self.round), paced })
+    }
+}

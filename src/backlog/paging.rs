@@ -1,0 +1,116 @@
+//! Moves messages between the cache and the disk. One read is under way at most.
+
+use std::{mem, ops::Range};
+
+use super::{Backlog, ConsumerKey};
+use crate::{
+    message::Timestamp,
+    store::{Change, Found, Position, Read, Shelf},
+};
+
+const READ_BYTES: usize = 1 << 20;
+const READ_SPANS: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Paging {
+    /// What has come since the last round.
+    pub arrivals: Vec<Position>,
+    pub window_reads: usize,
+    reading: Option<(Purpose, Vec<Range<Position>>)>,
+    turn: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Purpose {
+    /// To fill the cache for a consumer.
+    Window,
+    Doomed,
+    Browse(ConsumerKey),
+    /// To find what had expired by this time.
+    Sweep(Timestamp),
+}
+
+impl Backlog {
+    /// Leaves on disk the newest arrivals that no consumer took and the cache has no room for.
+    pub(super) fn shed_arrivals(&mut self) {
+        let mut shed = Vec::new();
+        let arrivals = mem::take(&mut self.paging.arrivals);
+        for position in arrivals.into_iter().rev() {
+            if self.stock.cached_bytes() <= self.room {
+                break;
+            }
+            shed.extend(self.stock.take(position));
+        }
+        for entry in shed.into_iter().rev() {
+            self.stock.leave_on_disk(entry.position);
+            if entry.shelf == Shelf::Memory {
+                self.effects.changes.push(Change::Spill(self.id, entry));
+            }
+        }
+    }
+
+    /// `wanted` is where a consumer waits for the disk. The purposes take turns.
+    pub(super) fn start_read(&mut self, wanted: Option<Position>) {
+        if self.paging.reading.is_some() {
+            return;
+        }
+        let mut purposes = [
+            wanted.map(|_| Purpose::Window),
+            self.doomed.first_key_value().map(|_| Purpose::Doomed),
+            self.hungry_browser().map(Purpose::Browse),
+            self.sweep_time().map(Purpose::Sweep),
+        ];
+        purposes.rotate_left(self.paging.turn % 4);
+        let Some(purpose) = purposes.into_iter().flatten().next() else { return };
+        self.paging.turn += 1;
+
+        let max_bytes = (self.room / 2).clamp(1, READ_BYTES);
+        let (mut spans, mut expired_by) = (Vec::new(), None);
+        match purpose {
+            Purpose::Window => {
+                let from = wanted.unwrap_or(Position::START);
+                self.paging.window_reads += 1;
+                self.stock.trim(self.room.saturating_sub(max_bytes), from);
+                spans.extend(self.stock.gaps().from(from).take(READ_SPANS));
+            }
+            Purpose::Doomed => {
+                spans.extend(self.doomed.keys().take(READ_SPANS).map(|position| position.alone()));
+            }
+            Purpose::Browse(key) => spans = self.left_to_browse(key),
+            Purpose::Sweep(now) => {
+                spans.extend(self.stock.gaps().from(self.expiry.cursor()).take(READ_SPANS));
+                expired_by = Some(now);
+            }
+        }
+        // What is read for a consumer stays in the cache; the rest passes straight through.
+        let max_bytes = if matches!(purpose, Purpose::Window) { max_bytes } else { READ_BYTES };
+        self.paging.reading = Some((purpose, spans.clone()));
+        self.effects.read = Some(Read { backlog: self.id, spans, max_bytes, expired_by });
+    }
+
+    pub(super) fn found(&mut self, found: Found, now: Timestamp) {
+        let Some((purpose, mut spans)) = self.paging.reading.take() else { return };
+        spans.retain_mut(|span| {
+            span.end = span.end.min(found.end);
+            !span.is_empty()
+        });
+        match purpose {
+            Purpose::Window => {
+                self.stock.leave_gaps(spans, found.entries.len());
+                for entry in found.entries {
+                    self.expiry.note(entry.message.expiry());
+                    self.stock.add(entry);
+                }
+            }
+            Purpose::Doomed => {
+                let mut entries = found.entries.into_iter().peekable();
+                for span in spans {
+                    let entry = entries.next_if(|entry| entry.position == span.start);
+                    self.effects.discards.extend(entry.zip(self.doomed.remove(&span.start)));
+                }
+            }
+            Purpose::Browse(key) => self.browsed(key, &spans, found.entries, now),
+            Purpose::Sweep(_) => self.swept(spans.last().map_or(found.end, |it| it.end), found),
+        }
+    }
+}
