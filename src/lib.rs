@@ -1,19 +1,41 @@
-//! A JMS message broker.
+//! A JMS message broker: queues, topics, selectors, durable subscriptions, transactions and
+//! redelivery.
+//!
+//! [`Broker`] runs one inside your program, and [`connect`] reaches one over the network.
+
+// Imports point down this list, never up.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+mod embed;
 
 #[cfg(feature = "admin")]
-pub mod admin;
+mod admin;
+mod server;
+
 mod client;
-pub mod command;
-pub mod config;
-pub mod message;
-pub mod protocol;
-pub mod selector;
-pub mod server;
+
+mod protocol;
+
+mod broker;
+
+mod backlog;
+mod store;
+
+mod command;
+mod selector;
+
+mod config;
+mod message;
 
 pub use client::{
     AckMode, Advisory, Browser, ConnectOptions, Connection, Consumer, ConsumerBuilder, Delivery,
     Endpoint, Error, Job, JobResult, Message, Pool, Priority, Producer, Receipt, Received, Result,
     Session, Vote, XaSession, connect,
 };
-pub use command::Xid;
+pub use command::{Counters, Xid};
+pub use config::{Limits, Policy, Redelivery, WhenFull};
+pub use embed::{Broker, BrokerBuilder, StartError};
 pub use message::{Content, Destination, DestinationKind, Text, Value};
+pub use store::StoreError;

@@ -1,0 +1,166 @@
+//! The XA branches of the whole broker. Any connection can join or finish one.
+
+use std::{collections::VecDeque, mem};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use super::share::{Claim, Share};
+use crate::{
+    command::{Cause, Refusal, Xid},
+    store,
+};
+
+/// How many finished branches are remembered, for clients that reconnect and ask again.
+const REMEMBERED: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Active,
+    Prepared,
+    /// A connection has its work, and is about to log it.
+    Busy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Committed,
+    /// Rolled back with work that a client replaying the branch would not bring again.
+    Lost,
+    RolledBack,
+}
+
+struct Branch {
+    stage: Stage,
+    share: Share,
+    resends: bool,
+    /// The connections that have joined, and whether each still has work to hand in.
+    members: HashMap<u64, bool>,
+}
+
+/// The work of a branch that is being prepared or finished.
+pub struct Taken {
+    pub share: Share,
+    pub was: Stage,
+    pub resends: bool,
+}
+
+#[derive(Default)]
+pub struct Branches {
+    open: HashMap<Xid, Branch>,
+    endings: HashMap<Xid, Ending>,
+    ended: VecDeque<Xid>,
+}
+
+impl Branches {
+    pub fn recovered(prepared: Vec<(Xid, store::Branch)>) -> Self {
+        let recover = |(xid, store::Branch { sends, acks, resends })| {
+            let share = Share { sends, claims: vec![Claim::Recovered(acks)], failure: None };
+            (xid, Branch { stage: Stage::Prepared, share, resends, members: HashMap::default() })
+        };
+        Self { open: prepared.into_iter().map(recover).collect(), ..Self::default() }
+    }
+
+    pub fn stage(&self, xid: &Xid) -> Option<Stage> {
+        self.open.get(xid).map(|branch| branch.stage)
+    }
+
+    pub fn ending(&self, xid: &Xid) -> Option<Ending> {
+        self.endings.get(xid).copied()
+    }
+
+    pub fn in_doubt(&self) -> Vec<Xid> {
+        let prepared = self.open.iter().filter(|(_, branch)| branch.stage == Stage::Prepared);
+        prepared.map(|(xid, _)| xid.clone()).collect()
+    }
+
+    /// Starts the branch unless it is open. Returns false if it is past taking work.
+    pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool) -> bool {
+        let lost = resends && self.ending(xid) == Some(Ending::Lost);
+        let branch = self.open.entry(detached(xid)).or_insert_with(|| {
+            let reason = "the branch was rolled back when a connection was lost";
+            let failure = lost.then(|| Cause::RolledBack.because(reason));
+            let share = Share { failure, ..Share::default() };
+            Branch { stage: Stage::Active, share, resends: false, members: HashMap::default() }
+        });
+        if branch.stage == Stage::Active {
+            branch.resends |= resends;
+            branch.members.insert(connection, true);
+        }
+        branch.stage == Stage::Active
+    }
+
+    /// Gives the share back if the branch has been finished meanwhile.
+    pub fn hand_in(&mut self, xid: &Xid, connection: u64, share: Share) -> Option<Share> {
+        let branch = self.open.get_mut(xid).filter(|branch| branch.stage == Stage::Active);
+        let Some(branch) = branch.filter(|it| it.members.contains_key(&connection)) else {
+            return Some(share);
+        };
+        branch.members.insert(connection, false);
+        branch.share.merge(share);
+        None
+    }
+
+    /// Makes the branch busy until [`prepared`](Self::prepared) or [`end`](Self::end).
+    /// `needs` is the stage to commit or prepare from; a rollback takes either.
+    pub fn take(&mut self, xid: &Xid, needs: Option<Stage>) -> Result<Taken, Refusal> {
+        let Some(branch) = self.open.get_mut(xid) else { return Err(unknown(xid)) };
+        let problem = match (branch.stage, needs) {
+            (Stage::Busy, _) => Some("is being finished by another connection"),
+            (Stage::Active, Some(Stage::Prepared)) => Some("has not been prepared"),
+            (Stage::Prepared, Some(Stage::Active)) => Some("is prepared: commit it in two phases"),
+            (_, Some(_)) if branch.members.values().any(|&working| working) => {
+                Some("has not been ended on every connection")
+            }
+            _ => None,
+        };
+        if let Some(problem) = problem {
+            return Err(Cause::OutOfOrder.because(format!("the branch {xid} {problem}")));
+        }
+        let was = mem::replace(&mut branch.stage, Stage::Busy);
+        Ok(Taken { share: mem::take(&mut branch.share), was, resends: branch.resends })
+    }
+
+    pub fn prepared(&mut self, xid: &Xid, share: Share) {
+        if let Some(branch) = self.open.get_mut(xid) {
+            (branch.stage, branch.share) = (Stage::Prepared, share);
+        }
+    }
+
+    pub fn end(&mut self, xid: &Xid, ending: Ending) {
+        let Some((xid, _)) = self.open.remove_entry(xid) else { return };
+        if self.endings.insert(xid.clone(), ending).is_none() {
+            self.ended.push_back(xid);
+        }
+        if let Some(oldest) =
+            (self.ended.len() > REMEMBERED).then(|| self.ended.pop_front()).flatten()
+        {
+            self.endings.remove(&oldest);
+        }
+    }
+
+    /// Ends the unprepared branches that a connection had joined, and returns their work.
+    pub fn connection_left(&mut self, connection: u64) -> Vec<Share> {
+        let mut left = Vec::new();
+        for (xid, branch) in &mut self.open {
+            if branch.stage == Stage::Active && branch.members.contains_key(&connection) {
+                let replayable = branch.members.len() == 1 && branch.share.claims.is_empty();
+                let ending = if replayable { Ending::RolledBack } else { Ending::Lost };
+                left.push((xid.clone(), ending, mem::take(&mut branch.share)));
+            }
+        }
+        left.iter().for_each(|(xid, ending, _)| self.end(xid, *ending));
+        left.into_iter().map(|(.., share)| share).collect()
+    }
+}
+
+pub fn unknown(xid: &Xid) -> Refusal {
+    let reason = format!("the branch {xid} is unknown: it was never started, or is finished");
+    Cause::UnknownTransaction.because(reason)
+}
+
+/// A copy that does not pin the frame that the xid came in.
+fn detached(Xid { format, global, branch }: &Xid) -> Xid {
+    let (global, branch) = (Bytes::copy_from_slice(global), Bytes::copy_from_slice(branch));
+    Xid { format: *format, global, branch }
+}

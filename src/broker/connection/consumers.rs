@@ -1,0 +1,138 @@
+//! Opens and closes a connection's consumers, and passes their acks on.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use super::{Connection, DONE, Reply};
+use crate::{
+    backlog::ConsumerKey,
+    broker::{
+        latch::Latch,
+        registry::Applicant,
+        session::{self, Parting, Task},
+    },
+    command::{Ack, Answer, Cause, Consume, ConsumerId, Outcome, Receipt, Refusal, Seen},
+    message::Text,
+    selector::Selector,
+};
+
+/// A longer selector is parsed on another thread, so that no other client waits for it.
+const SHORT_SELECTOR_BYTES: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Opened {
+    key: ConsumerKey,
+    is_watcher: bool,
+    browses: bool,
+}
+
+impl Connection {
+    pub(super) async fn consume(
+        &mut self,
+        id: ConsumerId,
+        consume: Consume,
+    ) -> Result<Reply, Refusal> {
+        // A failover client may say it twice.
+        if self.consumers.contains_key(&id) {
+            return DONE;
+        }
+        let selector = parse(consume.selector.clone().unwrap_or_default()).await?;
+        let key = ConsumerKey { priority: Reverse(consume.priority), number: self.hub.next_id() };
+        // What this makes must outlast a crash if it is to collect messages while nobody is here.
+        let lasting = consume.durable || consume.destination.name().contains(".VirtualTopic.");
+        let browses = consume.browse;
+        let applicant = Applicant {
+            id,
+            consume: Arc::new(consume),
+            selector,
+            connection: self.login().name.clone(),
+            peer: self.peer.clone(),
+            session: self.session(id.session).clone(),
+        };
+        let (latch, attached) = Latch::awaited();
+        let is_watcher = self.hub.registry().open_consumer(key, applicant, self.login(), latch)?;
+        self.consumers.insert(id, Opened { key, is_watcher, browses });
+        attached.await;
+        Ok(if lasting { Reply::Synced(Answer::Done) } else { Reply::Now(Answer::Done) })
+    }
+
+    /// Does nothing for an unknown consumer: after a failover, clients name closed ones.
+    pub(super) fn tell(
+        &mut self,
+        id: ConsumerId,
+        task: impl FnOnce(ConsumerKey) -> Task,
+    ) -> Result<Reply, Refusal> {
+        if let Some(consumer) = self.consumers.get(&id).filter(|it| !it.is_watcher) {
+            self.tasks.entry(id.session).or_default().push(task(consumer.key));
+        }
+        DONE
+    }
+
+    pub(super) fn ack(&mut self, mut ack: Ack, receipt: Option<Receipt>) -> Result<Reply, Refusal> {
+        let id = ack.consumer;
+        let consumer = self.consumers.get(&id).copied();
+        let owns = consumer.is_none_or(|it| !it.is_watcher && !it.browses);
+        match ack.transaction.take().filter(|_| owns && ack.outcome == Outcome::Consumed) {
+            Some(transaction) if consumer.is_none() => {
+                self.fail(Some(transaction), session::stale_ack());
+                DONE
+            }
+            Some(transaction) => match self.enlist(&transaction, id.session, 0)? {
+                Some(transaction) => self.tell(id, |key| Task::Ack(key, Some(transaction), ack)),
+                None => DONE,
+            },
+            None if receipt.is_none() => self.tell(id, |key| Task::Ack(key, None, ack)),
+            None => {
+                self.tell(id, |key| Task::Ack(key, None, ack))?;
+                self.flush_tasks(Some(self.reply_after_sync(receipt, Ok(Answer::Done))));
+                Ok(Reply::Arranged)
+            }
+        }
+    }
+
+    pub(super) async fn close_consumer(&mut self, id: ConsumerId, seen: Seen) {
+        let closing = self.consumers.remove_entry(&id).into_iter().collect();
+        self.close(closing, Some(seen)).await;
+    }
+
+    /// `seen` is `None` if the connection was lost.
+    pub(super) async fn close_consumers(
+        &mut self,
+        which: impl Fn(&ConsumerId) -> bool,
+        seen: Option<Seen>,
+    ) {
+        let closing = self.consumers.extract_if(|id, _| which(id)).collect();
+        self.close(closing, seen).await;
+    }
+
+    /// Returns once their backlogs have taken back what they held.
+    async fn close(&mut self, closing: Vec<(ConsumerId, Opened)>, seen: Option<Seen>) {
+        let takers = closing.iter().filter(|(_, consumer)| !consumer.is_watcher);
+        let exact = takers.clone().count() == 1;
+        let parting = match seen {
+            Some(Seen::Nothing) => Parting::Closed { last_seen: None, exact },
+            Some(Seen::UpTo(tag)) => Parting::Closed { last_seen: Some(tag), exact },
+            _ if self.hub.health.is_stopping() => Parting::BrokerStops,
+            _ => Parting::Lost,
+        };
+        for (id, consumer) in takers {
+            self.tasks.entry(id.session).or_default().push(Task::Close(consumer.key, parting));
+        }
+        let (latch, returned) = Latch::awaited();
+        self.flush_tasks(Some(latch));
+        returned.await;
+        let mut registry = self.hub.registry();
+        closing.iter().for_each(|(_, consumer)| registry.close_consumer(consumer.key));
+    }
+}
+
+async fn parse(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
+    let is_short = text.len() <= SHORT_SELECTOR_BYTES;
+    let parse = move || Selector::parse(&text).map_err(|error| error.to_string());
+    let parsed = match is_short {
+        true => parse(),
+        false => {
+            actix_rt::task::spawn_blocking(parse).await.unwrap_or_else(|it| Err(it.to_string()))
+        }
+    };
+    Ok(parsed.map_err(|reason| Cause::InvalidSelector.because(reason))?.map(Arc::new))
+}

@@ -1,0 +1,276 @@
+//! Carries out one connection's requests, in the order in which they arrive.
+//!
+//! It is a task rather than an actor because it waits: for topics, and for its sessions' shares.
+
+mod consumers;
+mod sends;
+mod transactions;
+mod xa;
+
+use std::{mem, pin::pin, sync::Arc};
+
+use actix::Addr;
+use foldhash::{HashMap, HashSet};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+use self::{consumers::Opened, sends::Sends, transactions::Transaction};
+use super::{
+    hub::Hub,
+    journal::Notice,
+    latch::Latch,
+    peer::Peer,
+    session::{Session, Task, Tasks},
+};
+use crate::{
+    command::{
+        Answer, Cause, Command, ConsumerId, Login, Outbox, Receipt, Refusal, Request, Seen,
+        SessionId, Submission, TransactionId,
+    },
+    message::Destination,
+};
+
+/// When a request that was not refused is answered.
+enum Reply {
+    Now(Answer),
+    /// Once all that has been logged so far is on disk.
+    Synced(Answer),
+    /// Something else has taken the receipt.
+    Arranged,
+}
+
+const DONE: Result<Reply, Refusal> = Ok(Reply::Now(Answer::Done));
+const STORED: Result<Reply, Refusal> = Ok(Reply::Synced(Answer::Done));
+
+pub struct Connection {
+    hub: Arc<Hub>,
+    peer: Arc<Peer>,
+    login: Option<Login>,
+    sessions: HashMap<SessionId, Addr<Session>>,
+    consumers: HashMap<ConsumerId, Opened>,
+    transactions: HashMap<TransactionId, Transaction>,
+    temporary: HashSet<Destination>,
+    /// Sends outside transactions, gathered into one job.
+    sends: Sends,
+    /// Gathered into one message for each session.
+    tasks: HashMap<SessionId, Vec<Task>>,
+    /// Keeps the client from sending more until these requests have been dealt with.
+    room: Option<Arc<OwnedSemaphorePermit>>,
+}
+
+impl Connection {
+    pub fn new(hub: Arc<Hub>, outbox: Outbox) -> Self {
+        let peer = Arc::new(Peer::new(hub.next_id(), outbox));
+        hub.registry().add_peer(&peer);
+        if hub.health.is_stopping() {
+            peer.close(Cause::Closed.because("the broker has stopped"));
+        }
+        Self {
+            hub,
+            peer,
+            login: None,
+            sessions: HashMap::default(),
+            consumers: HashMap::default(),
+            transactions: HashMap::default(),
+            temporary: HashSet::default(),
+            sends: Sends::default(),
+            tasks: HashMap::default(),
+            room: None,
+        }
+    }
+
+    pub async fn serve(mut self, mut submissions: mpsc::UnboundedReceiver<Submission>) {
+        let (mut vital, peer) = (self.hub.health.vital("a connection"), self.peer.clone());
+        let mut closing = pin!(peer.closing());
+        loop {
+            let submission = tokio::select! {
+                biased;
+                () = &mut closing => None,
+                submission = submissions.recv() => submission,
+            };
+            let Some(Submission { requests, room }) = submission else { break };
+            self.room = Some(Arc::new(room));
+            for request in requests {
+                self.handle(request).await;
+            }
+            self.flush().await;
+            self.room = None;
+        }
+        peer.close(Cause::Closed.because("the connection is closed"));
+        self.log_out(None).await;
+        vital.end();
+    }
+
+    async fn handle(&mut self, Request { receipt, command }: Request) {
+        let result = match command {
+            Command::Connect(login) => Box::pin(self.log_in(*login)).await,
+            Command::Disconnect(_) if self.login.is_none() => DONE,
+            _ if self.login.is_none() => Err(Cause::OutOfOrder.because("connect first")),
+            Command::Send { session, transaction, message } => {
+                self.send(session, transaction, message, receipt).await
+            }
+            Command::Ack(ack) => self.ack(ack, receipt),
+            // Boxed, so that an idle connection's task is small.
+            command => Box::pin(self.perform(command, receipt)).await,
+        };
+        match result {
+            Ok(Reply::Now(answer)) => self.peer.outbox.reply(receipt, Ok(answer)),
+            Ok(Reply::Synced(answer)) => drop(self.reply_after_sync(receipt, Ok(answer))),
+            Ok(Reply::Arranged) => {}
+            Err(refusal) => {
+                tracing::debug!(connection = self.peer.id, reason = ?refusal.reason, "refused");
+                self.peer.outbox.reply(receipt, Err(refusal));
+            }
+        }
+    }
+
+    async fn perform(
+        &mut self,
+        command: Command,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        self.flush().await;
+        match command {
+            Command::Connect(_) | Command::Send { .. } | Command::Ack(_) => {
+                unreachable!("`handle` takes these")
+            }
+            Command::Disconnect(seen) => {
+                self.log_out(Some(seen)).await;
+                STORED
+            }
+            Command::CloseSession(session, seen) => {
+                self.close_consumers(|id| id.session == session, Some(seen)).await;
+                self.sessions.remove(&session);
+                STORED
+            }
+            Command::CreateDestination(name) => {
+                self.hub.registry().create(&name, (self.peer.id, &self.login().name))?;
+                if !name.is_temporary() {
+                    return STORED;
+                }
+                self.temporary.insert(name);
+                DONE
+            }
+            Command::DeleteDestination(name) => {
+                self.hub.registry().delete(&name, self.peer.id)?;
+                if self.temporary.remove(&name) { DONE } else { STORED }
+            }
+            Command::OpenProducer(destination) => {
+                self.hub.registry().routes(&destination).and(DONE)
+            }
+            Command::RefusedSend { transaction, refusal } => Err(self.fail(transaction, refusal)),
+            Command::Consume(id, consume) => self.consume(id, *consume).await,
+            Command::CloseConsumer(id, seen) => {
+                self.close_consumer(id, seen).await;
+                STORED
+            }
+            Command::SetPrefetch(id, count) => self.tell(id, |key| Task::SetPrefetch(key, count)),
+            Command::Pull(id, wait) => self.tell(id, |key| Task::Pull(key, wait)),
+            Command::Unsubscribe(name) => {
+                self.hub.registry().unsubscribe(self.login().client_id.clone(), name).and(STORED)
+            }
+            Command::Begin(id) => self.begin(id).and(DONE),
+            Command::Commit(TransactionId::Xa(xid)) => {
+                self.commit_branch(xid, false, receipt).await
+            }
+            Command::Commit(id) => self.commit_local(id, receipt).await,
+            Command::Rollback(TransactionId::Xa(xid)) | Command::Forget(xid) => {
+                self.roll_back_branch(xid, receipt).await
+            }
+            Command::Rollback(id) => self.roll_back_local(id, receipt).await,
+            Command::End(xid) => self.end(&xid).await.and(DONE),
+            Command::Prepare(xid) => self.prepare(xid, receipt).await,
+            Command::CommitPrepared(xid) => self.commit_branch(xid, true, receipt).await,
+            Command::Recover => Ok(Reply::Synced(Answer::InDoubt(self.hub.branches().in_doubt()))),
+            Command::Flush => {
+                let latch = self.reply_after_sync(receipt, Ok(Answer::Done));
+                for session in self.sessions.values() {
+                    session.do_send(Tasks::of(Task::Flush, latch.clone()));
+                }
+                Ok(Reply::Arranged)
+            }
+        }
+    }
+
+    fn login(&self) -> &Login {
+        self.login.as_ref().expect("`handle` lets nothing through before the login")
+    }
+
+    async fn log_in(&mut self, login: Login) -> Result<Reply, Refusal> {
+        match &self.login {
+            Some(own) if own.name == login.name => return DONE,
+            Some(_) => return Err(Cause::OutOfOrder.because("this socket is already connected")),
+            None if login.name.is_empty() => {
+                return Err(Cause::InvalidClientId.because("a connection needs a name"));
+            }
+            None => {}
+        }
+        loop {
+            let Some(in_the_way) = self.hub.registry().log_in(&self.peer, &login)? else { break };
+            in_the_way.gone().await;
+        }
+        self.login = Some(login);
+        DONE
+    }
+
+    /// Gives back all that the connection holds. `seen` is `None` if the client said no goodbye.
+    async fn log_out(&mut self, seen: Option<Seen>) {
+        self.abandon_transactions().await;
+        self.close_consumers(|_| true, seen).await;
+        self.sessions.clear();
+        let Some(login) = self.login.take() else { return };
+        let mut registry = self.hub.registry();
+        for name in self.temporary.drain() {
+            let _ = registry.delete(&name, self.peer.id);
+        }
+        registry.log_out(&login);
+        if login.resends && seen.is_some() {
+            self.hub.journal.do_send(Notice::Forget(login.name));
+        }
+    }
+
+    fn session(&mut self, id: SessionId) -> &Addr<Session> {
+        self.sessions.entry(id).or_insert_with(|| Session::start(&self.hub, &self.peer))
+    }
+
+    async fn flush(&mut self) {
+        self.flush_tasks(None);
+        self.flush_sends().await;
+    }
+
+    fn flush_tasks(&mut self, latch: Option<Latch>) {
+        if self.tasks.is_empty() {
+            return;
+        }
+        let room = self.room.clone();
+        let latch = Latch::new(|| drop((room, latch)));
+        let mut gathered = mem::take(&mut self.tasks);
+        for (session, tasks) in gathered.drain() {
+            self.session(session).do_send(Tasks { tasks, latch: Some(latch.clone()) });
+        }
+        self.tasks = gathered;
+    }
+
+    fn reply(
+        &self,
+        receipt: Option<Receipt>,
+        result: Result<Answer, Refusal>,
+    ) -> impl FnOnce() + use<> {
+        let outbox = self.peer.outbox.clone();
+        move || outbox.reply(receipt, result)
+    }
+
+    /// Replies once the latch has opened, and what was written until then is on disk.
+    fn reply_after_sync(&self, receipt: Option<Receipt>, result: Result<Answer, Refusal>) -> Latch {
+        let reply = self.reply(receipt, result);
+        if receipt.is_some() { self.hub.after_sync(reply) } else { Latch::new(reply) }
+    }
+}
+
+/// Also if the broker's threads end before the connection's task has run.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.peer.close(Cause::Closed.because("the broker has stopped"));
+        self.hub.registry().remove_peer(&self.peer);
+        self.peer.finish();
+    }
+}

@@ -1,0 +1,184 @@
+//! A connection's open transactions. Sessions buffer the work; a commit gathers it into one job.
+
+use std::future::pending;
+
+use actix::Addr;
+use smallvec::SmallVec;
+use tokio::sync::oneshot;
+
+use super::{Connection, Reply};
+use crate::{
+    broker::{
+        journal::Job,
+        latch::Latch,
+        routing,
+        session::{Session, Task, Tasks, TransactionKey},
+        share::Share,
+    },
+    command::{Answer, Cause, Receipt, Refusal, SessionId, TransactionId},
+};
+
+pub struct Transaction {
+    key: TransactionKey,
+    /// A session that has closed still holds its share.
+    sessions: SmallVec<[Addr<Session>; 1]>,
+    bytes: usize,
+    failure: Option<Refusal>,
+    /// A failover client is going over a prepared branch again, so the work is dropped.
+    pub is_replay: bool,
+}
+
+impl Connection {
+    pub(super) fn begin(&mut self, id: TransactionId) -> Result<(), Refusal> {
+        if self.transactions.contains_key(&id) {
+            return Ok(());
+        }
+        let mut is_replay = false;
+        if let TransactionId::Xa(xid) = &id {
+            let resends = self.login().resends;
+            is_replay = !self.hub.branches().join(xid, self.peer.id, resends);
+            if is_replay && !resends {
+                let reason = format!("the branch {xid} is prepared, so it takes no more work");
+                return Err(Cause::OutOfOrder.because(reason));
+            }
+        }
+        let (key, sessions) = (self.hub.next_id(), SmallVec::new());
+        self.transactions
+            .insert(id, Transaction { key, sessions, bytes: 0, failure: None, is_replay });
+        Ok(())
+    }
+
+    /// Notes that a session has work for a transaction. `None` means that the work is not needed.
+    pub(super) fn enlist(
+        &mut self,
+        id: &TransactionId,
+        session: SessionId,
+        bytes: usize,
+    ) -> Result<Option<TransactionKey>, Refusal> {
+        self.rejoin(id)?;
+        let limit = self.hub.settings.limits.transaction_bytes;
+        let session =
+            self.sessions.entry(session).or_insert_with(|| Session::start(&self.hub, &self.peer));
+        let transaction = self.transactions.get_mut(id).ok_or_else(not_open)?;
+        transaction.bytes += bytes;
+        if bytes > 0 && transaction.bytes > limit && transaction.failure.is_none() {
+            let reason = format!("a transaction is limited to {limit} bytes: commit more often");
+            return Err(transaction.failure.insert(Cause::TooLarge.because(reason)).clone());
+        }
+        if !transaction.sessions.contains(session) {
+            transaction.sessions.push(session.clone());
+        }
+        // The acks of a failed transaction are still needed: rolling back counts their attempt.
+        let is_futile = bytes > 0 && transaction.failure.is_some();
+        Ok((!transaction.is_replay && !is_futile).then_some(transaction.key))
+    }
+
+    /// Of two sessions that have joined one branch, one may go on after the other has ended.
+    fn rejoin(&mut self, id: &TransactionId) -> Result<(), Refusal> {
+        match id {
+            TransactionId::Xa(xid)
+                if !self.transactions.contains_key(id)
+                    && self.hub.branches().stage(xid).is_some() =>
+            {
+                self.begin(id.clone())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the transaction, if any, from committing without the work that was refused.
+    pub(super) fn fail(&mut self, id: Option<TransactionId>, refusal: Refusal) -> Refusal {
+        if let Some(id) = id.filter(|id| self.rejoin(id).is_ok())
+            && let Some(transaction) = self.transactions.get_mut(&id)
+        {
+            transaction.failure.get_or_insert_with(|| refusal.clone());
+        }
+        refusal
+    }
+
+    pub(super) async fn gather(&mut self, transaction: Transaction) -> Share {
+        let mut share = Share { failure: transaction.failure, ..Share::default() };
+        for session in transaction.sessions {
+            let (answer, answered) = oneshot::channel();
+            session
+                .do_send(Tasks { tasks: vec![Task::HandIn(transaction.key, answer)], latch: None });
+            // A session that has died stops the broker; nothing may be committed meanwhile.
+            let Ok(part) = answered.await else { return pending().await };
+            share.merge(part);
+        }
+        share
+    }
+
+    pub(super) async fn commit_local(
+        &mut self,
+        id: TransactionId,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        let transaction = self.transactions.remove(&id).ok_or_else(not_open)?;
+        let share = self.gather(transaction).await;
+        self.commit(share, self.login().resends, receipt).await
+    }
+
+    /// Commits in one phase, or else rolls back.
+    pub(super) async fn commit(
+        &mut self,
+        mut share: Share,
+        resends: bool,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        let logged = match share.failure.take() {
+            Some(failure) => Err(failure),
+            None => {
+                self.log_within_limits(self.job(&mut share, resends, receipt).await, false).await
+            }
+        };
+        logged.map(|()| Reply::Arranged).map_err(|cause| self.rolled_back(share, &cause))
+    }
+
+    /// The job that makes a transaction's work take effect.
+    pub(super) async fn job(
+        &self,
+        share: &mut Share,
+        resends: bool,
+        receipt: Option<Receipt>,
+    ) -> Job {
+        let parcels = routing::route(&self.hub, std::mem::take(&mut share.sends), false).await;
+        let confirm = Job::then(self.reply(receipt, Ok(Answer::Done)));
+        Job { parcels, removals: share.acks(), resends, ..confirm }
+    }
+
+    pub(super) fn rolled_back(&self, share: Share, cause: &Refusal) -> Refusal {
+        share.roll_back(&self.hub, false, &Latch::new(|| ()));
+        Cause::RolledBack.because(format!("the transaction was rolled back: {cause}"))
+    }
+
+    /// One that is not open has been rolled back already, by a lost connection if by nothing else.
+    pub(super) async fn roll_back_local(
+        &mut self,
+        id: TransactionId,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        let share = match self.transactions.remove(&id) {
+            Some(transaction) => self.gather(transaction).await,
+            None => Share::default(),
+        };
+        share.roll_back(&self.hub, false, &self.reply_after_sync(receipt, Ok(Answer::Done)));
+        Ok(Reply::Arranged)
+    }
+
+    pub(super) async fn abandon_transactions(&mut self) {
+        let (latch, restored) = Latch::awaited();
+        for (_, transaction) in std::mem::take(&mut self.transactions) {
+            self.gather(transaction).await.roll_back(&self.hub, true, &latch);
+        }
+        let branches = self.hub.branches().connection_left(self.peer.id);
+        // Other connections' consumers may have a part in these, and stay open.
+        branches.into_iter().for_each(|share| share.roll_back(&self.hub, false, &latch));
+        drop(latch);
+        restored.await;
+    }
+}
+
+fn not_open() -> Refusal {
+    Cause::UnknownTransaction.because("the transaction is not open: it never began, or has ended")
+}

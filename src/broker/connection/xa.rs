@@ -1,0 +1,138 @@
+//! Ends, prepares and finishes XA branches.
+
+use super::{Connection, Reply, STORED};
+use crate::{
+    broker::{
+        branches::{self, Ending, Stage, Taken},
+        journal::Job,
+        latch::Latch,
+        routing,
+    },
+    command::{Answer, Cause, Receipt, Refusal, TransactionId, Xid},
+    store::{Branch, Change, Shelf},
+};
+
+impl Connection {
+    pub(super) async fn end(&mut self, xid: &Xid) -> Result<(), Refusal> {
+        let Some(transaction) = self.transactions.remove(&TransactionId::Xa(xid.clone())) else {
+            return self.hub.branches().stage(xid).map(drop).ok_or_else(|| branches::unknown(xid));
+        };
+        if transaction.is_replay {
+            return Ok(());
+        }
+        let share = self.gather(transaction).await;
+        let Some(too_late) = self.hub.branches().hand_in(xid, self.peer.id, share) else {
+            return Ok(());
+        };
+        Err(self.rolled_back(too_late, &branches::unknown(xid)))
+    }
+
+    /// Ends this connection's part if the client has not, and takes the branch's work.
+    async fn take(&mut self, xid: &Xid, needs: Option<Stage>) -> Result<Taken, Refusal> {
+        if self.transactions.contains_key(&TransactionId::Xa(xid.clone())) {
+            self.end(xid).await?;
+        }
+        let taken = self.hub.branches().take(xid, needs);
+        if taken.as_ref().is_err_and(|refusal| refusal.cause == Cause::UnknownTransaction) {
+            // "Unknown" tells the manager to forget the branch, so its end must be on disk first.
+            self.hub.synced().await;
+        }
+        taken
+    }
+
+    pub(super) async fn prepare(
+        &mut self,
+        xid: Xid,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        if self.login().resends && self.hub.branches().stage(&xid) == Some(Stage::Prepared) {
+            self.end(&xid).await?;
+            return Ok(Reply::Synced(Answer::Prepared));
+        }
+        let Taken { mut share, resends, .. } = self.take(&xid, Some(Stage::Active)).await?;
+        let logged = match share.failure.take() {
+            Some(failure) => Err(failure),
+            None if share.is_empty() => {
+                // A replay of a committed branch has no acks, and may well end up here.
+                let mut branches = self.hub.branches();
+                let earlier = branches.ending(&xid).unwrap_or(Ending::RolledBack);
+                branches.end(&xid, earlier);
+                return Ok(Reply::Now(Answer::ReadOnly));
+            }
+            None => {
+                let removals = share.acks();
+                let acks =
+                    removals.iter().filter(|(_, it)| it.shelf == Shelf::Kept).copied().collect();
+                let branch = Branch { sends: share.sends.clone(), acks, resends };
+                let job = Job {
+                    changes: vec![Change::Branch(Box::new(xid.clone()), Some(Box::new(branch)))],
+                    ..Job::then(self.reply(receipt, Ok(Answer::Prepared)))
+                };
+                let parcels = routing::route(&self.hub, share.sends.clone(), true).await;
+                self.log_within_limits(Job { parcels, removals, resends, ..job }, true).await
+            }
+        };
+        if let Err(cause) = logged {
+            self.hub.branches().end(&xid, Ending::RolledBack);
+            return Err(self.rolled_back(share, &cause));
+        }
+        self.hub.branches().prepared(&xid, share);
+        Ok(Reply::Arranged)
+    }
+
+    pub(super) async fn commit_branch(
+        &mut self,
+        xid: Xid,
+        prepared: bool,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        if self.is_asked_again(&xid, Ending::Committed) {
+            return STORED;
+        }
+        let needs = if prepared { Stage::Prepared } else { Stage::Active };
+        let Taken { mut share, resends, .. } = self.take(&xid, Some(needs)).await?;
+        let result = if prepared {
+            // It was promised, so no limit applies any more.
+            let changes = vec![Change::Branch(Box::new(xid.clone()), None)];
+            self.hub
+                .journal
+                .do_send(Job { changes, ..self.job(&mut share, resends, receipt).await });
+            Ok(Reply::Arranged)
+        } else {
+            self.commit(share, resends, receipt).await
+        };
+        let ending = if result.is_ok() { Ending::Committed } else { Ending::RolledBack };
+        self.hub.branches().end(&xid, ending);
+        result
+    }
+
+    pub(super) async fn roll_back_branch(
+        &mut self,
+        xid: Xid,
+        receipt: Option<Receipt>,
+    ) -> Result<Reply, Refusal> {
+        if self.is_asked_again(&xid, Ending::RolledBack) || self.is_asked_again(&xid, Ending::Lost)
+        {
+            return STORED;
+        }
+        let Taken { share, was, .. } = self.take(&xid, None).await?;
+        if was == Stage::Prepared {
+            // Its messages must not be consumed while the store still says that it locks them.
+            let (latch, erased) = Latch::awaited();
+            let changes = vec![Change::Branch(Box::new(xid.clone()), None)];
+            self.hub.journal.do_send(Job { changes, ..Job::then(|| drop(latch)) });
+            erased.await;
+        }
+        share.roll_back(&self.hub, false, &self.reply_after_sync(receipt, Ok(Answer::Done)));
+        self.hub.branches().end(&xid, Ending::RolledBack);
+        Ok(Reply::Arranged)
+    }
+
+    /// Whether a failover client repeats a request whose answer it lost.
+    fn is_asked_again(&self, xid: &Xid, ending: Ending) -> bool {
+        let branches = self.hub.branches();
+        self.login().resends
+            && branches.stage(xid).is_none()
+            && branches.ending(xid) == Some(ending)
+    }
+}

@@ -1,0 +1,389 @@
+//! The one place where messages get their order. It logs a job, and once that is on disk tells
+//! the job's backlogs, and then its sender.
+
+use std::{collections::VecDeque, mem, sync::Arc};
+
+use actix::{Actor, Addr, AsyncContext, Context, Handler, StreamHandler};
+use foldhash::HashMap;
+use futures::stream;
+use smallvec::SmallVec;
+use tokio::sync::oneshot;
+
+use super::{
+    duplicates::Duplicates,
+    health::{Health, Vital},
+    latch::{Latch, Then},
+    meter::Outflow,
+    queue::{Orders, QueueHandle},
+    routing::{Bound, Parcel},
+    scheduler::Alarm,
+};
+use crate::{
+    backlog::{Command, Verdict},
+    command::{Cause, Refusal},
+    config::{Policy, WhenFull},
+    message::{Destination, Text, Timestamp},
+    store::{
+        BacklogId, Change, Entry, Lanes, Marks, Position, Progress, Schedule, Shelf, Store,
+        StoreError, Tally, Ticket,
+    },
+};
+
+/// Takes effect whole or not at all.
+#[derive(Default)]
+pub struct Job {
+    pub parcels: Vec<Parcel>,
+    pub removals: Vec<(BacklogId, Ticket)>,
+    pub changes: Vec<Change>,
+    /// Its sender may have had these messages stored before.
+    pub resends: bool,
+    /// Wait for a sync even if the job itself stores nothing.
+    pub sync: bool,
+    /// Makes the job subject to limits. If it is refused, `then` never runs.
+    pub admission: Option<Admission>,
+    pub then: Option<Then>,
+}
+
+impl Job {
+    pub fn then(then: impl FnOnce() + Send + 'static) -> Self {
+        Self { then: Some(Box::new(then)), ..Self::default() }
+    }
+}
+
+pub struct Admission {
+    pub verdict: oneshot::Sender<Result<(), Refusal>>,
+    /// Only check the parcels, for a branch that sends them when it commits.
+    pub trial: bool,
+}
+
+/// The journal's account of one backlog.
+pub struct Book {
+    queue: QueueHandle,
+    destination: Destination,
+    policy: Arc<Policy>,
+    durable: bool,
+    tails: Lanes,
+    inflow: (u64, u64),
+    outflow: Arc<Outflow>,
+    /// The commit that its last job waits for.
+    awaits: u64,
+    news: News,
+}
+
+impl Book {
+    /// `stored` is `None` for a backlog that ends with the broker.
+    pub fn new(
+        queue: QueueHandle,
+        destination: Destination,
+        policy: Arc<Policy>,
+        stored: Option<&Tally>,
+        outflow: Arc<Outflow>,
+    ) -> Self {
+        let (tails, durable) = (stored.map(|it| it.tails).unwrap_or_default(), stored.is_some());
+        let inflow = stored.map_or((0, 0), |tally| (tally.counts.iter().sum(), tally.bytes));
+        let news = News::default();
+        Self { queue, destination, policy, durable, tails, inflow, outflow, awaits: 0, news }
+    }
+
+    /// A backlog that makes producers wait takes twice its limit, since they are already logged.
+    fn check_room(&self, more: (u64, u64)) -> Result<(), Refusal> {
+        let gone = self.outflow.read();
+        let (messages, bytes) = (self.inflow.0 + more.0 - gone.0, self.inflow.1 + more.1 - gone.1);
+        let times = if self.policy.when_full == WhenFull::Wait { 2 } else { 1 };
+        if self.policy.is_exceeded(messages, bytes, times) {
+            let reason =
+                format!("{} is full: consume from it, or raise its limit", self.destination);
+            return Err(Cause::Full.because(reason));
+        }
+        Ok(())
+    }
+}
+
+/// What a backlog is about to be told.
+#[derive(Default)]
+struct News {
+    stored: Vec<Entry>,
+    removed: Vec<Position>,
+    patient: Vec<Latch>,
+}
+
+/// A job that has been logged.
+#[derive(Default)]
+struct Logged {
+    commit: u64,
+    entries: Vec<(BacklogId, Entry)>,
+    removals: Vec<(BacklogId, Ticket)>,
+    first_due: Option<Timestamp>,
+    /// A full backlog may hold its `then` back.
+    patient: bool,
+    then: Option<Then>,
+}
+
+pub struct Journal {
+    store: Arc<dyn Store>,
+    books: HashMap<BacklogId, Book>,
+    duplicates: Duplicates,
+    waiting: VecDeque<Logged>,
+    last_commit: u64,
+    synced: u64,
+    alarm: Arc<Alarm>,
+    health: Health,
+    _vital: Vital,
+}
+
+impl Journal {
+    pub fn start(
+        store: Arc<dyn Store>,
+        mut progress: Progress,
+        duplicates: Duplicates,
+        alarm: &Arc<Alarm>,
+        health: &Health,
+    ) -> Addr<Self> {
+        Self::create(|context| {
+            context.add_stream(stream::poll_fn(move |context| progress.poll_recv(context)));
+            Self {
+                store,
+                books: HashMap::default(),
+                duplicates,
+                waiting: VecDeque::new(),
+                last_commit: 0,
+                synced: 0,
+                alarm: alarm.clone(),
+                health: health.clone(),
+                _vital: health.vital("the journal"),
+            }
+        })
+    }
+
+    fn drop_duplicates(&mut self, job: &mut Job) {
+        let (mut duplicate, before) = (false, job.parcels.len());
+        let mut in_job = Duplicates::default();
+        job.parcels.retain(|parcel| {
+            let id = &parcel.message.id;
+            if !parcel.is_copy {
+                // A replayed transaction can hold one send twice.
+                duplicate = self.duplicates.has(id) || in_job.has(id);
+                if before > 1 {
+                    in_job.note(id, false);
+                }
+            }
+            !duplicate
+        });
+        // The receipt must wait for the sync of the original.
+        job.sync |= job.parcels.len() < before;
+    }
+
+    fn check_room(&self, job: &Job) -> Result<(), Refusal> {
+        let mut more = HashMap::<_, (u64, u64)>::default();
+        for parcel in &job.parcels {
+            let limited =
+                |id: &&BacklogId| self.books.get(id).is_some_and(|it| it.policy.has_limit());
+            for id in parcel.targets().iter().filter(limited) {
+                let (messages, bytes) = more.entry(*id).or_default();
+                (*messages, *bytes) = (*messages + 1, *bytes + parcel.message.size() as u64);
+            }
+        }
+        // A transaction that takes as much from a backlog as it adds is never refused by it.
+        for (id, ticket) in &job.removals {
+            let Some((messages, bytes)) = more.get_mut(id) else { continue };
+            *messages = messages.saturating_sub(1);
+            *bytes = bytes.saturating_sub(ticket.size.into());
+        }
+        let mut growing = more.into_iter().filter(|(_, more)| more.0 > 0);
+        growing
+            .try_for_each(|(id, more)| self.books.get(&id).map_or(Ok(()), |it| it.check_room(more)))
+    }
+
+    /// Numbers a message in each of its backlogs. Returns whether it goes to disk.
+    fn place(&mut self, parcel: Parcel, logged: &mut Logged, changes: &mut Vec<Change>) -> bool {
+        let Parcel { message, bound, meter, .. } = parcel;
+        let targets = match bound {
+            Bound::Backlogs(targets) => targets,
+            Bound::Later(later) => {
+                let (due, recurrence) = *later;
+                logged.first_due = Some(due.time.min(logged.first_due.unwrap_or(due.time)));
+                changes
+                    .push(Change::Schedule(due, Some(Box::new(Schedule { message, recurrence }))));
+                return true;
+            }
+        };
+        meter.iter().for_each(|meter| meter.count_publish());
+        let (lane, size) = (Position::lane_of(&message), message.size() as u32);
+        let mut kept = SmallVec::new();
+        for id in targets {
+            let Some(book) = self.books.get_mut(&id) else { continue };
+            let position = Position::new(lane, book.tails[lane]);
+            book.tails[lane] += 1;
+            book.inflow = (book.inflow.0 + 1, book.inflow.1 + u64::from(size));
+            logged.commit = logged.commit.max(book.awaits);
+            let shelf =
+                if book.durable && message.persistent { Shelf::Kept } else { Shelf::Memory };
+            if shelf == Shelf::Kept {
+                kept.push((id, position));
+            }
+            let (marks, message) = (Marks::default(), message.clone());
+            logged.entries.push((id, Entry { position, shelf, size, marks, message }));
+        }
+        let is_kept = !kept.is_empty();
+        changes.extend(is_kept.then_some(Change::Append(message, kept)));
+        is_kept
+    }
+
+    fn log(&mut self, job: Job, patient: bool) {
+        let Job { parcels, removals, mut changes, resends, mut sync, then, .. } = job;
+        let entries = Vec::with_capacity(parcels.len());
+        let mut logged = Logged { entries, patient, then, ..Logged::default() };
+        sync |= !changes.is_empty();
+        for parcel in parcels {
+            let resendable = resends.then(|| parcel.message.clone());
+            let kept = self.place(parcel, &mut logged, &mut changes);
+            resendable.into_iter().for_each(|message| self.duplicates.note(&message.id, kept));
+            sync |= kept;
+        }
+        self.duplicates.save(&mut changes);
+        for &(id, Ticket { shelf, position, .. }) in &removals {
+            if shelf != Shelf::Memory && self.books.contains_key(&id) {
+                changes.push(Change::Remove(id, shelf, position));
+                sync |= shelf == Shelf::Kept;
+            }
+        }
+        logged.removals = removals;
+
+        if sync {
+            self.last_commit = self.store.commit(changes);
+        } else if !changes.is_empty() {
+            self.store.write(changes);
+        }
+        // A job that stores nothing waits only so as not to overtake others to the same backlog.
+        if !sync && logged.commit <= self.synced {
+            return self.announce([logged]);
+        }
+        logged.commit = self.last_commit;
+        for (id, _) in &logged.entries {
+            self.books.entry(*id).and_modify(|book| book.awaits = logged.commit);
+        }
+        self.waiting.push_back(logged);
+    }
+
+    /// Tells each backlog of all these jobs at once. Their senders hear when the backlogs have.
+    fn announce(&mut self, jobs: impl IntoIterator<Item = Logged>) {
+        let (mut told, mut thens) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        for mut job in jobs {
+            let patient = job.then.take_if(|_| job.patient).map(Latch::new);
+            thens.extend(job.then);
+            job.first_due.into_iter().for_each(|due| self.alarm.set(due));
+            let mut tell = |id, add: &mut dyn FnMut(&mut News)| {
+                let Some(Book { news, .. }) = self.books.get_mut(&id) else { return };
+                if news.stored.is_empty() && news.removed.is_empty() {
+                    told.push(id);
+                }
+                add(news);
+            };
+            for (id, ticket) in job.removals {
+                tell(id, &mut |news| news.removed.push(ticket.position));
+            }
+            for (id, entry) in job.entries {
+                let mut entry = Some(entry);
+                tell(id, &mut |news| {
+                    news.stored.extend(entry.take());
+                    news.patient.extend(patient.clone());
+                });
+            }
+        }
+        let latch = Latch::new(|| thens.into_iter().for_each(|then: Then| then()));
+        for id in told {
+            let Some(book) = self.books.get_mut(&id) else { continue };
+            let News { stored, removed, patient } = mem::take(&mut book.news);
+            let commands = vec![Command::Removed(removed), Command::Stored(stored)];
+            book.queue.send(Orders { commands, latches: vec![latch.clone()], patient });
+        }
+    }
+}
+
+impl Actor for Journal {
+    type Context = Context<Self>;
+}
+
+impl actix::Message for Job {
+    type Result = ();
+}
+
+impl Handler<Job> for Journal {
+    type Result = ();
+
+    fn handle(&mut self, mut job: Job, _: &mut Context<Self>) {
+        if job.resends {
+            self.drop_duplicates(&mut job);
+        }
+        let Some(Admission { verdict, trial }) = job.admission.take() else {
+            return self.log(job, false);
+        };
+        let room = self.check_room(&job);
+        if room.is_ok() {
+            if trial {
+                (job.parcels, job.removals) = Default::default();
+            }
+            // Holding back a commit that consumes could stop the very consumer that makes room.
+            let patient = job.removals.is_empty();
+            self.log(job, patient);
+        }
+        let _ = verdict.send(room);
+    }
+}
+
+impl StreamHandler<Result<u64, StoreError>> for Journal {
+    fn handle(&mut self, progress: Result<u64, StoreError>, _: &mut Context<Self>) {
+        match progress {
+            Ok(commit) => {
+                self.synced = commit;
+                let done = self.waiting.partition_point(|job| job.commit <= commit);
+                let jobs: Vec<_> = self.waiting.drain(..done).collect();
+                self.announce(jobs);
+            }
+            // What was waiting may or may not be on disk, so nobody is told either.
+            Err(error) => self.health.fail(error.to_string()),
+        }
+    }
+}
+
+pub enum Notice {
+    Open(BacklogId, Box<Book>),
+    /// Deletes the backlog, and drops whatever is still sent to it.
+    Close(BacklogId),
+    /// The attempt on these has failed, and their consumer has gone.
+    Return(Vec<(BacklogId, Ticket)>, Latch),
+    /// The connection of this name has closed properly.
+    Forget(Text),
+}
+
+impl actix::Message for Notice {
+    type Result = ();
+}
+
+impl Handler<Notice> for Journal {
+    type Result = ();
+
+    fn handle(&mut self, notice: Notice, _: &mut Context<Self>) {
+        let mut changes = Vec::new();
+        match notice {
+            Notice::Open(id, book) => drop(self.books.insert(id, *book)),
+            Notice::Close(id) => {
+                let Some(book) = self.books.remove(&id) else { return };
+                changes.extend(book.durable.then_some(Change::Delete(id)));
+                book.queue.stop();
+            }
+            Notice::Return(tickets, latch) => {
+                for run in tickets.chunk_by(|one, other| one.0 == other.0) {
+                    let Some(book) = self.books.get(&run[0].0) else { continue };
+                    let positions = run.iter().map(|(_, ticket)| ticket.position).collect();
+                    let settle = Command::Settle(positions, Verdict::FAILED_NOW);
+                    book.queue.tell(vec![settle], vec![latch.clone()]);
+                }
+            }
+            Notice::Forget(connection) => self.duplicates.forget(&connection, &mut changes),
+        }
+        if !changes.is_empty() {
+            self.store.write(changes);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The actors: connections, sessions, queues, topics, subscriptions and the journal.
+//!
+//! Whatever must keep its order goes by `do_send`, which no full mailbox can hold back. Clients
+//! are held back by the bytes that they have in flight instead.
+
+mod branches;
+mod connection;
+mod dead_letter;
+mod duplicates;
+mod health;
+mod hub;
+mod journal;
+mod latch;
+mod meter;
+mod peer;
+mod queue;
+mod registry;
+mod routing;
+mod schedule;
+mod scheduler;
+mod session;
+mod share;
+mod topic;
+
+use std::sync::Arc;
+
+use actix_rt::ArbiterHandle;
+use futures::future::join_all;
+
+pub use hub::Settings;
+pub use registry::check_name;
+
+use self::{connection::Connection, hub::Hub, latch::Latch, queue::QueueHandle};
+use crate::{
+    backlog::Command,
+    command::{self, Cause, Counters, Link},
+    message::{Destination, Text},
+    store::Opened,
+};
+
+/// A running broker, without its listeners.
+#[derive(Clone)]
+pub struct Core(Arc<Hub>);
+
+impl Core {
+    /// Call it on one of the arbiters.
+    pub fn start(opened: Opened, settings: Settings, arbiters: Vec<ArbiterHandle>) -> Self {
+        let hub = Hub::start(opened, settings, arbiters);
+        actix_rt::spawn(scheduler::run(hub.clone()));
+        Self(hub)
+    }
+
+    pub fn broker_id(&self) -> Text {
+        self.0.broker_id.clone()
+    }
+
+    /// Opens a connection on this arbiter, or else on the next in turn.
+    pub fn link(&self, arbiter: Option<&ArbiterHandle>) -> Link {
+        let (link, submissions, outbox) = command::link();
+        let connection = Connection::new(self.0.clone(), outbox);
+        arbiter.unwrap_or_else(|| self.0.next_arbiter()).spawn(connection.serve(submissions));
+        link
+    }
+
+    pub fn counters(&self) -> Vec<(Destination, Counters)> {
+        self.0.registry().counters()
+    }
+
+    /// Makes all that waits for a time look at the clock again.
+    pub fn clock_changed(&self) {
+        self.0.alarm.ring();
+        self.0.registry().backlogs().for_each(|queue| queue.tell(Vec::new(), Vec::new()));
+    }
+
+    /// Why the broker cannot go on, once that is so.
+    pub async fn failure(&self) -> String {
+        self.0.health.failure().await
+    }
+
+    /// Closes every connection, records what they held, and frees the store.
+    pub async fn stop(&self) {
+        let hub = &self.0;
+        let reason = hub.health.begin_stopping();
+        let peers = hub.registry().peers();
+        peers.iter().for_each(|peer| peer.close(Cause::Closed.because(&reason)));
+        let orderly = async {
+            join_all(peers.iter().map(|peer| peer.gone())).await;
+            hub.synced().await;
+            let (latch, rested) = Latch::awaited();
+            let rest =
+                move |queue: &QueueHandle| queue.tell(vec![Command::Rest], vec![latch.clone()]);
+            hub.registry().backlogs().for_each(rest);
+            rested.await;
+        };
+        tokio::select! {
+            () = orderly => {}
+            _ = hub.health.failure() => {}
+        }
+        hub.store.close().await;
+    }
+}

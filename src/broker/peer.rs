@@ -1,0 +1,67 @@
+//! A connection as the rest of the broker knows it.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::SystemTime,
+};
+
+use tokio::sync::watch;
+
+use crate::command::{Outbox, Refusal, Tag};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Open,
+    Closing,
+    Gone,
+}
+
+pub struct Peer {
+    pub id: u64,
+    pub outbox: Outbox,
+    phase: watch::Sender<Phase>,
+    next_tag: AtomicU64,
+}
+
+impl Peer {
+    pub fn new(id: u64, outbox: Outbox) -> Self {
+        // A client that reconnects may still ack what it got before: no tag may come again.
+        let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        Self { id, outbox, phase: watch::Sender::new(Phase::Open), next_tag: (nanos + 1).into() }
+    }
+
+    /// The first of `count` new tags.
+    pub fn tags(&self, count: usize) -> Tag {
+        Tag(self.next_tag.fetch_add(count as u64, Relaxed))
+    }
+
+    pub fn close(&self, reason: Refusal) {
+        self.outbox.close(reason);
+        self.enter(Phase::Closing);
+    }
+
+    /// It has given back all that it held.
+    pub fn finish(&self) {
+        self.enter(Phase::Gone);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        *self.phase.borrow() >= Phase::Closing
+    }
+
+    pub async fn closing(&self) {
+        self.reached(Phase::Closing).await;
+    }
+
+    pub async fn gone(&self) {
+        self.reached(Phase::Gone).await;
+    }
+
+    fn enter(&self, next: Phase) {
+        self.phase.send_modify(|phase| *phase = next.max(*phase));
+    }
+
+    async fn reached(&self, wanted: Phase) {
+        let _ = self.phase.subscribe().wait_for(|phase| *phase >= wanted).await;
+    }
+}

@@ -1,0 +1,205 @@
+//! Advisories: messages about the broker itself, made only when someone watches their topic.
+//!
+//! They go straight into the watcher's outbox, so the news of a temporary destination is there
+//! before any request that names it.
+
+use std::sync::Arc;
+
+use super::{
+    Registry,
+    consumers::{Applicant, Registered},
+    names::{self, ADVISORY},
+};
+use crate::{
+    backlog::{ConsumerKey, Reason},
+    command::{Advisory, Cause, Event, Login, Refusal},
+    message::{Body, Destination, DestinationKind, Message, Properties, Text, Value},
+};
+
+/// A watcher with this many events unread is disconnected.
+const UNREAD_EVENTS: usize = 250_000;
+
+/// What may follow `ActiveMQ.Advisory.` in a watcher's topic.
+const SUBJECTS: [&str; 10] = [
+    "Connection",
+    "Consumer",
+    "Expired",
+    "MessageDLQd",
+    "Queue",
+    "TempQueue",
+    "TempTopic",
+    "Topic",
+    "*",
+    ">",
+];
+
+type News = (Advisory, Vec<(Text, Value)>);
+
+impl Registry {
+    /// Tells it of all that exists already.
+    pub(super) fn add_watcher(
+        &mut self,
+        key: ConsumerKey,
+        watcher: &Registered,
+    ) -> Result<(), Refusal> {
+        check_watcher(watcher)?;
+        watcher.members.iter().for_each(|topic| self.watchers.insert(topic, key));
+        let watches = |topic: &Destination| watcher.members.iter().any(|it| it.covers(topic));
+        let tell = |topic: Destination, news: &dyn Fn() -> News| {
+            if watches(&topic) {
+                self.publish(topic, news(), [&watcher.applicant]);
+            }
+        };
+        // Every Java connection watches temporary destinations, so this must not visit the others.
+        for kind in DestinationKind::ALL.into_iter().filter(|&kind| watches(&topic_of_kind(kind))) {
+            for name in self.names.covered_by(&Destination::new(kind, ">")) {
+                tell(topic_of_kind(kind), &|| destination_news(&name, true));
+            }
+        }
+        if watches(&advisory_topic("Connection")) {
+            for login in self.connections.logins() {
+                tell(advisory_topic("Connection"), &|| connection_news(login, true));
+            }
+        }
+        if watcher.members.iter().any(|it| matches!(subject(it), "Consumer" | "*" | ">")) {
+            for consumer in self.consumers.values().filter(|it| !it.is_watcher) {
+                for member in &consumer.members {
+                    let news = || self.consumer_news(&consumer.applicant, member, true);
+                    tell(topic_about("Consumer", member), &news);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn advise_destination(&self, name: &Destination, added: bool) {
+        self.advise(topic_of_kind(name.kind()), || destination_news(name, added));
+    }
+
+    pub(super) fn advise_connection(&self, login: &Login, opened: bool) {
+        self.advise(advisory_topic("Connection"), || connection_news(login, opened));
+    }
+
+    pub(super) fn advise_consumer(&mut self, consumer: &Registered, opened: bool) {
+        for member in &consumer.members {
+            let count = self.consumer_counts.entry(member.clone()).or_default();
+            *count += if opened { 1 } else { -1 };
+            if *count == 0 {
+                self.consumer_counts.remove(member);
+            }
+            let news = || self.consumer_news(&consumer.applicant, member, opened);
+            self.advise(topic_about("Consumer", member), news);
+        }
+    }
+
+    pub fn advise_discarded(&self, origin: &Destination, message: &Message, reason: &Reason) {
+        let subject = if *reason == Reason::Expired { "Expired" } else { "MessageDLQd" };
+        self.advise(topic_about(subject, origin), || {
+            let Body::OpenWire { kind, .. } = message.body;
+            let body = Body::OpenWire { kind, compressed: false, content: None };
+            // The misspelling is the name that programs look for.
+            let id = ("orignalMessageId".into(), message.id.to_string().into());
+            (Advisory::Discarded(Box::new(Message { body, ..message.clone() })), vec![id])
+        });
+    }
+
+    fn consumer_news(&self, applicant: &Applicant, member: &Destination, opened: bool) -> News {
+        let (connection, consumer) = (applicant.connection.clone(), applicant.id);
+        let advisory = if opened {
+            let consume = Box::new((*applicant.consume).clone());
+            Advisory::ConsumerOpened { connection, consumer, consume }
+        } else {
+            Advisory::ConsumerClosed { connection, consumer }
+        };
+        let count = self.consumer_counts.get(member).copied().unwrap_or(0);
+        (advisory, vec![("consumerCount".into(), count.into())])
+    }
+
+    fn advise(&self, topic: Destination, news: impl FnOnce() -> News) {
+        let keys = self.watchers.covering(&topic);
+        if keys.is_empty() {
+            return;
+        }
+        let watchers =
+            keys.iter().filter_map(|key| self.consumers.get(key)).map(|it| &it.applicant);
+        self.publish(topic, news(), watchers.clone());
+        for Applicant { peer, .. } in watchers.filter(|it| it.peer.outbox.unread() > UNREAD_EVENTS)
+        {
+            peer.close(Cause::Full.because("the client does not read its advisories"));
+        }
+    }
+
+    fn publish<'a>(
+        &self,
+        topic: Destination,
+        (advisory, mut properties): News,
+        watchers: impl IntoIterator<Item = &'a Applicant>,
+    ) {
+        let hub = self.hub();
+        properties.push(("originBrokerId".into(), hub.broker_id.clone().into()));
+        properties.push(("originBrokerName".into(), "postino".into()));
+        let message = Arc::new(Message {
+            jms_type: Some("Advisory".into()),
+            persistent: false,
+            timestamp: hub.now(),
+            properties: Properties::new(&properties),
+            ..Message::new(hub.message_id(), topic)
+        });
+        let advisory = Arc::new(advisory);
+        for Applicant { id, selector, peer, .. } in watchers {
+            if selector.as_ref().is_none_or(|selector| selector.matches(&message, 0)) {
+                peer.outbox.push(Event::Advisory(*id, message.clone(), advisory.clone()));
+            }
+        }
+    }
+}
+
+fn check_watcher(watcher: &Registered) -> Result<(), Refusal> {
+    let destination = &watcher.applicant.consume.destination;
+    let reason = if !watcher.members.iter().all(names::is_advisory) {
+        format!("{destination} mixes advisory topics with others: use two consumers")
+    } else if watcher.applicant.consume.prefetch == 0 {
+        format!("{destination} cannot be pulled from: give its consumer a prefetch above 0")
+    } else if !watcher.members.iter().any(|topic| SUBJECTS.contains(&subject(topic))) {
+        format!("the advisory {destination} is not supported")
+    } else {
+        return Ok(());
+    };
+    Err(Cause::Unsupported.because(reason))
+}
+
+fn subject(topic: &Destination) -> &str {
+    topic.segments().nth(2).unwrap_or_default()
+}
+
+fn advisory_topic(name: &str) -> Destination {
+    Destination::topic(format!("{ADVISORY}{name}"))
+}
+
+fn topic_of_kind(kind: DestinationKind) -> Destination {
+    advisory_topic(match kind {
+        DestinationKind::Queue => "Queue",
+        DestinationKind::Topic => "Topic",
+        DestinationKind::TempQueue => "TempQueue",
+        DestinationKind::TempTopic => "TempTopic",
+    })
+}
+
+fn topic_about(subject: &str, destination: &Destination) -> Destination {
+    let kind = if destination.is_queue() { "Queue" } else { "Topic" };
+    advisory_topic(&format!("{subject}.{kind}.{}", destination.name()))
+}
+
+fn destination_news(name: &Destination, added: bool) -> News {
+    let advisory = if added { Advisory::DestinationAdded } else { Advisory::DestinationRemoved };
+    (advisory(name.clone()), Vec::new())
+}
+
+fn connection_news(login: &Login, opened: bool) -> News {
+    let (connection, client_id) = (login.name.clone(), login.client_id.clone());
+    let advisory = match opened {
+        true => Advisory::Connected { connection, client_id },
+        false => Advisory::Disconnected { connection },
+    };
+    (advisory, Vec::new())
+}

@@ -1,0 +1,96 @@
+//! What exists, and who uses it: connections, destinations, subscriptions and consumers.
+//!
+//! It starts actors and tells them things, but never waits for one. Because it does so under its
+//! lock, whoever looks an actor up afterwards finds those messages ahead in its mailbox.
+
+mod advisories;
+mod connections;
+mod consumers;
+mod destinations;
+mod names;
+mod subscriptions;
+mod trie;
+
+use std::sync::{Arc, Weak};
+
+use foldhash::HashMap;
+
+use self::{
+    connections::Connections,
+    consumers::Registered,
+    destinations::Place,
+    subscriptions::{Feed, Named, NamedKey},
+    trie::Trie,
+};
+pub use self::{consumers::Applicant, names::check_name};
+use super::{hub::Hub, meter::Meter, queue::QueueHandle};
+use crate::{
+    backlog::ConsumerKey,
+    command::Counters,
+    message::Destination,
+    store::{BacklogId, Definition, Tally, Ticket},
+};
+
+#[derive(Default)]
+pub struct Registry {
+    hub: Weak<Hub>,
+    connections: Connections,
+    destinations: HashMap<Destination, Place>,
+    names: Trie<Destination>,
+    /// Of every queue and subscription.
+    backlogs: HashMap<BacklogId, QueueHandle>,
+    /// The backlogs that topics feed, by id and by what they subscribe to.
+    feeds: HashMap<BacklogId, Feed>,
+    feeds_by_topic: Trie<BacklogId>,
+    /// For subscriptions to a pattern or a list, with the number that use each.
+    pattern_meters: HashMap<Destination, (Meter, usize)>,
+    named: HashMap<NamedKey, Named>,
+    consumers: HashMap<ConsumerKey, Registered>,
+    consumers_by_queue: Trie<ConsumerKey>,
+    consumer_counts: HashMap<Destination, i32>,
+    /// The consumers of advisory topics.
+    watchers: Trie<ConsumerKey>,
+}
+
+impl Registry {
+    pub fn new(hub: Weak<Hub>) -> Self {
+        Self { hub, ..Self::default() }
+    }
+
+    fn hub(&self) -> Arc<Hub> {
+        self.hub.upgrade().expect("the registry is reached through its hub")
+    }
+
+    /// Checks no name: what was once accepted must never stop the broker from starting.
+    pub fn recover(
+        &mut self,
+        backlogs: Vec<(BacklogId, Definition, Tally)>,
+        locked: Vec<(BacklogId, Ticket)>,
+    ) {
+        let mut tickets = HashMap::<_, Vec<_>>::default();
+        locked.into_iter().for_each(|(id, ticket)| tickets.entry(id).or_default().push(ticket));
+        for (id, definition, tally) in backlogs {
+            let stored = (&tally, tickets.get(&id).map_or(&[][..], Vec::as_slice));
+            match definition {
+                Definition::Queue(name) => self.start_queue(id, name, Some(stored), None),
+                Definition::Subscription(it) => self.recover_subscription(id, it, stored),
+            }
+        }
+    }
+
+    pub fn backlogs(&self) -> impl Iterator<Item = &QueueHandle> {
+        self.backlogs.values()
+    }
+
+    pub fn counters(&self) -> Vec<(Destination, Counters)> {
+        let places = self.destinations.iter().map(|(name, place)| (name, &place.meter));
+        let patterns = self.pattern_meters.iter().map(|(name, (meter, _))| (name, meter));
+        let mut all: Vec<_> =
+            places.chain(patterns).map(|(name, it)| (name.clone(), it.read())).collect();
+        all.sort_by(|one, other| one.0.cmp(&other.0));
+        all
+    }
+}
+
+/// What the store had of a backlog, and which of those messages prepared branches hold.
+type Stored<'a> = (&'a Tally, &'a [Ticket]);

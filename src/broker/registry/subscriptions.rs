@@ -1,0 +1,234 @@
+//! Subscriptions: plain, durable and shared. Each is a backlog that topics feed.
+
+use actix::Addr;
+
+use super::{Registry, Stored, destinations::Actor, names::invalid};
+use crate::{
+    broker::{
+        journal::Job,
+        meter::Meter,
+        queue::QueueHandle,
+        topic::{Filter, Topic, TopicOrder},
+    },
+    command::{Cause, Refusal},
+    message::{Destination, Text},
+    selector::Selector,
+    store::{BacklogId, Change, Definition, Subscription, Tally},
+};
+
+pub struct Feed {
+    topics: Vec<Destination>,
+    filter: Filter,
+    /// What a subscription is to, as its consumer wrote it. A virtual topic's queue has none.
+    subject: Option<Destination>,
+}
+
+/// Durable subscriptions and the others have separate names.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct NamedKey {
+    client_id: Option<Text>,
+    name: Text,
+    durable: bool,
+}
+
+impl NamedKey {
+    pub fn of(subscription: &Subscription, durable: bool) -> Self {
+        Self { client_id: subscription.client_id.clone(), name: subscription.name.clone(), durable }
+    }
+}
+
+pub struct Named {
+    id: BacklogId,
+    subscription: Subscription,
+    consumers: usize,
+}
+
+impl Registry {
+    pub(super) fn recover_subscription(
+        &mut self,
+        id: BacklogId,
+        subscription: Subscription,
+        stored: Stored,
+    ) {
+        let selector = subscription.selector.as_deref().map_or(Ok(None), Selector::parse);
+        let selector = selector.unwrap_or_else(|error| {
+            // Keeping too much is better than missing what it was promised.
+            tracing::error!(name = ?subscription.name, %error, "a subscription now takes everything");
+            None
+        });
+        let filter = Filter { selector: selector.map(Into::into), not_from: None };
+        self.start_subscription(id, &subscription.topic, filter, Some(stored), false);
+        self.named
+            .insert(NamedKey::of(&subscription, true), Named { id, subscription, consumers: 0 });
+    }
+
+    pub(super) fn start_subscription(
+        &mut self,
+        id: BacklogId,
+        subject: &Destination,
+        filter: Filter,
+        stored: Option<Stored>,
+        retroactive: bool,
+    ) -> QueueHandle {
+        let topics = subject.members();
+        topics.iter().filter(|it| !it.is_pattern()).for_each(|topic| self.ensure(topic, None));
+        let meter = match self.destinations.get(subject) {
+            Some(place) => place.meter.clone(),
+            None => self.use_pattern_meter(subject),
+        };
+        let queue = self.start_backlog(id, subject, meter, stored);
+        self.add_feed(id, topics, filter, retroactive);
+        self.feeds.entry(id).and_modify(|feed| feed.subject = Some(subject.clone()));
+        queue
+    }
+
+    /// Adds a consumer. A subscription that is asked for on other terms starts afresh.
+    pub(super) fn join_named(
+        &mut self,
+        subscription: Subscription,
+        durable: bool,
+        filter: Filter,
+        retroactive: bool,
+    ) -> Result<QueueHandle, Refusal> {
+        let key = NamedKey::of(&subscription, durable);
+        if let Some(named) = self.named.get_mut(&key) {
+            let (id, same) = (named.id, named.subscription == subscription);
+            if named.subscription.shared != subscription.shared {
+                let reason = format!(
+                    "{:?} cannot be both shared and unshared: unsubscribe it first",
+                    key.name
+                );
+                return Err(Cause::InUse.because(reason));
+            }
+            if named.consumers > 0 && !(same && subscription.shared) {
+                return Err(in_use(&key));
+            }
+            if same {
+                named.consumers += 1;
+                if subscription.no_local {
+                    self.feeds.entry(id).and_modify(|feed| feed.filter = filter);
+                    self.tell_topics(id, false);
+                }
+                return Ok(self.backlogs[&id].clone());
+            }
+            self.drop_backlog(id);
+        }
+        let (hub, empty) = (self.hub(), Tally::default());
+        let id = BacklogId(hub.next_id());
+        let stored = durable.then(|| {
+            let definition = Definition::Subscription(subscription.clone());
+            // Through the journal, so that it follows the deletion of the one that it replaces.
+            let changes = vec![Change::Create(id, Box::new(definition))];
+            hub.journal.do_send(Job { changes, ..Job::default() });
+            (&empty, &[][..])
+        });
+        let queue = self.start_subscription(id, &subscription.topic, filter, stored, retroactive);
+        self.named.insert(key, Named { id, subscription, consumers: 1 });
+        Ok(queue)
+    }
+
+    pub(super) fn leave_named(&mut self, key: &NamedKey) {
+        let Some(named) = self.named.get_mut(key) else { return };
+        named.consumers -= 1;
+        if named.consumers == 0 && !key.durable {
+            self.drop_named(key);
+        }
+    }
+
+    pub fn unsubscribe(&mut self, client_id: Option<Text>, name: Text) -> Result<(), Refusal> {
+        let key = NamedKey { client_id, name, durable: true };
+        match self.named.get(&key) {
+            None => {
+                Err(invalid(format!("this client id has no durable subscription {:?}", key.name)))
+            }
+            Some(named) if named.consumers > 0 => Err(in_use(&key)),
+            Some(_) => {
+                self.drop_named(&key);
+                Ok(())
+            }
+        }
+    }
+
+    fn drop_named(&mut self, key: &NamedKey) {
+        self.named.remove(key).into_iter().for_each(|named| self.drop_backlog(named.id));
+    }
+
+    /// Whether a subscription names this topic outright.
+    pub(super) fn has_own_subscriptions(&self, topic: &Destination) -> bool {
+        let feeds = self.feeds_by_topic.covering(topic).into_iter().map(|id| &self.feeds[&id]);
+        feeds.filter(|feed| feed.subject.is_some()).any(|feed| feed.topics.contains(topic))
+    }
+
+    pub(super) fn add_feed(
+        &mut self,
+        id: BacklogId,
+        topics: Vec<Destination>,
+        filter: Filter,
+        retroactive: bool,
+    ) {
+        topics.iter().for_each(|topic| self.feeds_by_topic.insert(topic, id));
+        self.feeds.insert(id, Feed { topics, filter, subject: None });
+        self.tell_topics(id, retroactive);
+    }
+
+    pub(super) fn remove_feed(&mut self, id: BacklogId) {
+        let Some(feed) = self.feeds.remove(&id) else { return };
+        feed.topics.iter().for_each(|topic| self.feeds_by_topic.remove(topic, &id));
+        self.topics_of(&feed).for_each(|topic| topic.do_send(TopicOrder::Unsubscribe(id)));
+        if let Some(subject) = feed.subject
+            && let Some((_, users)) = self.pattern_meters.get_mut(&subject)
+        {
+            *users -= 1;
+            if *users == 0 {
+                self.pattern_meters.remove(&subject);
+            }
+        }
+    }
+
+    /// Gives a new topic the subscriptions that were waiting for it.
+    pub(super) fn subscribe_feeds(&self, name: &Destination, topic: &Addr<Topic>) {
+        for backlog in self.feeds_by_topic.covering(name) {
+            let filter = self.feeds[&backlog].filter.clone();
+            topic.do_send(TopicOrder::Subscribe { backlog, filter, retroactive: false });
+        }
+    }
+
+    fn tell_topics(&self, backlog: BacklogId, retroactive: bool) {
+        let feed = &self.feeds[&backlog];
+        for topic in self.topics_of(feed) {
+            topic.do_send(TopicOrder::Subscribe {
+                backlog,
+                filter: feed.filter.clone(),
+                retroactive,
+            });
+        }
+    }
+
+    fn topics_of(&self, feed: &Feed) -> impl Iterator<Item = &Addr<Topic>> {
+        self.covered(&feed.topics).into_iter().filter_map(|name| {
+            match &self.destinations.get(&name)?.actor {
+                Actor::Topic(topic) => Some(topic),
+                Actor::Queue(_) => None,
+            }
+        })
+    }
+
+    /// The destinations that any of these names and patterns cover, each once.
+    pub(super) fn covered(&self, members: &[Destination]) -> Vec<Destination> {
+        let mut names: Vec<_> = members.iter().flat_map(|it| self.names.covered_by(it)).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    fn use_pattern_meter(&mut self, subject: &Destination) -> Meter {
+        let (meter, users) = self.pattern_meters.entry(subject.clone()).or_default();
+        *users += 1;
+        meter.clone()
+    }
+}
+
+fn in_use(key: &NamedKey) -> Refusal {
+    let reason = format!("the subscription {:?} is in use: close its consumer first", key.name);
+    Cause::InUse.because(reason)
+}

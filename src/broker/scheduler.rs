@@ -1,0 +1,81 @@
+//! Delivers scheduled messages. They wait on disk, in the order of their times.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use tokio::{sync::Notify, time::timeout};
+
+use super::{
+    hub::Hub,
+    journal::Job,
+    latch::Latch,
+    routing::{self, Parcel},
+    schedule,
+};
+use crate::{
+    message::Timestamp,
+    store::{Change, Due, Schedule},
+};
+
+/// The scheduler looks at the clock at least this often, in case it has been set.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+/// No stored schedule is due before its time. It starts at 0, so that a start looks at the store.
+#[derive(Default)]
+pub struct Alarm {
+    time: AtomicU64,
+    changed: Notify,
+}
+
+impl Alarm {
+    pub fn set(&self, time: Timestamp) {
+        if time < self.time.fetch_min(time, SeqCst) {
+            self.ring();
+        }
+    }
+
+    pub fn ring(&self) {
+        self.changed.notify_one();
+    }
+}
+
+pub async fn run(hub: Arc<Hub>) {
+    let _vital = hub.health.vital("the scheduler");
+    loop {
+        let (now, time) = (hub.now(), hub.alarm.time.load(SeqCst));
+        if time > now {
+            let sleep = Duration::from_millis(time - now).min(LONGEST_SLEEP);
+            let _ = timeout(sleep, hub.alarm.changed.notified()).await;
+            continue;
+        }
+        let from = hub.alarm.time.swap(Timestamp::MAX, SeqCst);
+        let (schedules, next) = hub.store.due(from..now + 1).await;
+        fire(&hub, schedules, now).await;
+        next.into_iter().for_each(|time| hub.alarm.set(time));
+    }
+}
+
+/// Each delivery is stored in one with the end of its schedule, so it happens once.
+async fn fire(hub: &Hub, schedules: Vec<(Due, Schedule)>, now: Timestamp) {
+    let (latch, stored) = Latch::awaited();
+    let (mut job, mut fired) = (Job::then(|| drop(latch)), Vec::new());
+    for (due, Schedule { message, recurrence }) in schedules {
+        let new_id = recurrence.is_some().then(|| hub.message_id());
+        fired.push(Arc::new(schedule::fired(&message, new_id, now)));
+        job.changes.push(Change::Schedule(due, None));
+        // A temporary destination that has gone takes its schedules with it.
+        if let Some((time, again)) = recurrence.and_then(|it| schedule::next(it, due.time, now))
+            && hub.registry().routes(&message.destination).is_ok()
+        {
+            job.parcels.push(Parcel::later(Due { time, id: hub.next_id() }, again, message));
+        }
+    }
+    job.parcels.extend(routing::route(hub, fired, false).await);
+    hub.journal.do_send(job);
+    stored.await;
+}

@@ -1,0 +1,166 @@
+//! One consumer as its session sees it: deliveries go out, and acks and pulls come in.
+
+use actix::SpawnHandle;
+
+use super::{
+    sources::Sources,
+    window::{Post, Unacked, Window},
+};
+use crate::{
+    backlog::{Command, ConsumerKey, Handout, Pull, Reason, Terms, Verdict},
+    broker::{peer::Peer, queue::QueueHandle},
+    command::{Ack, Consume, ConsumerId, Delivery, Event, Outcome, Pace, Tag},
+    store::BacklogId,
+};
+
+pub struct Consumer {
+    id: ConsumerId,
+    key: ConsumerKey,
+    pub terms: Terms,
+    pub retries_itself: bool,
+    prefetch: u32,
+    pub window: Window,
+    pub sources: Sources,
+    /// A pull that has not been answered, or a browser that has not reached the end.
+    asking: Option<Asking>,
+    pulls: u64,
+    /// Ends the wait of the pull.
+    pub timer: Option<SpawnHandle>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Asking {
+    Waiting,
+    /// This many sources have yet to say that they have nothing.
+    Draining(usize),
+}
+
+impl Consumer {
+    pub fn new(id: ConsumerId, key: ConsumerKey, consume: &Consume, terms: Terms) -> Self {
+        Self {
+            id,
+            key,
+            terms,
+            retries_itself: consume.retries_itself,
+            // A browser's copies cannot be given back, so it is never made to pull.
+            prefetch: consume.prefetch.max(consume.browse.into()),
+            window: Window::default(),
+            sources: Sources::new(key, consume.browse),
+            asking: None,
+            pulls: 0,
+            timer: None,
+        }
+    }
+
+    pub fn add_source(&mut self, queue: QueueHandle) {
+        let mut commands = vec![Command::Credit(self.key, self.prefetch.into())];
+        if self.asking == Some(Asking::Waiting) {
+            commands.push(Command::Pull(self.key, Some(Pull::Wait)));
+        }
+        self.sources.add(queue, commands);
+    }
+
+    pub fn set_prefetch(&mut self, prefetch: u32) {
+        if self.terms.browse {
+            return;
+        }
+        let (key, more) = (self.key, i64::from(prefetch) - i64::from(self.prefetch));
+        self.prefetch = prefetch;
+        self.sources.tell_all(|| Command::Credit(key, more));
+        if prefetch > 0 && self.asking.take().is_some() {
+            self.sources.tell_all(|| Command::Pull(key, None));
+        }
+    }
+
+    /// Returns false if this consumer does not pull.
+    pub fn pull(&mut self) -> bool {
+        let key = self.key;
+        if self.prefetch == 0 {
+            (self.asking, self.pulls) = (Some(Asking::Waiting), self.pulls + 1);
+            self.sources.tell_all(|| Command::Pull(key, Some(Pull::Wait)));
+        }
+        self.prefetch == 0
+    }
+
+    /// Ends the pull's wait: it gets a message that is there now, or else nothing.
+    pub fn drain(&mut self, peer: &Peer) {
+        let pull = Some(Pull::Drain(self.pulls));
+        if self.asking == Some(Asking::Waiting) {
+            let key = self.key;
+            self.sources.tell_all(|| Command::Pull(key, pull));
+            self.await_sources(self.sources.len(), peer);
+        }
+    }
+
+    pub fn await_sources(&mut self, count: usize, peer: &Peer) {
+        self.asking = (count > 0).then_some(Asking::Draining(count));
+        if count == 0 {
+            peer.outbox.push(Event::Empty(self.id));
+        }
+    }
+
+    pub fn drained(&mut self, pull: u64, peer: &Peer) {
+        if let Some(Asking::Draining(count)) = self.asking.filter(|_| pull == self.pulls) {
+            self.await_sources(count - 1, peer);
+        }
+    }
+
+    pub fn deliver(
+        &mut self,
+        source: BacklogId,
+        mut handouts: Vec<Handout>,
+        pace: Option<Pace>,
+        peer: &Peer,
+    ) {
+        self.sources.received(source, handouts.len());
+        if self.prefetch == 0 {
+            // Each source may answer the one pull.
+            let (key, asked) = (self.key, self.asking.take().is_some());
+            for extra in handouts.drain(usize::from(asked)..) {
+                self.sources.settle(source, extra.ticket.position, &Verdict::Unseen);
+            }
+            if asked && self.sources.len() > 1 {
+                self.sources.tell_all(|| Command::Pull(key, None));
+            }
+        }
+        let tags = (peer.tags(handouts.len()).0..).map(Tag);
+        let deliver = |(handout, tag)| {
+            let Handout { ticket, message, redeliveries, first_of_group } = handout;
+            let fingerprint = message.id.fingerprint();
+            self.window.push(Unacked::new(tag, fingerprint, (source, ticket), self.prefetch > 0));
+            Delivery { tag, message, redeliveries, first_of_group }
+        };
+        let deliveries: Vec<_> = handouts.into_iter().zip(tags).map(deliver).collect();
+        let event = (!deliveries.is_empty()).then_some(Event::Deliveries(self.id, deliveries));
+        peer.outbox.extend(event, pace);
+    }
+
+    /// `claims` takes what is consumed in a transaction. Returns whether the ack's ends were known.
+    pub fn ack(&mut self, ack: &Ack, mut claims: Option<&mut Vec<Unacked>>) -> bool {
+        let Self { window, sources, .. } = self;
+        let (places, whole) = window.find(ack.first, ack.last);
+        for places in places.into_iter().filter(|places| !places.is_empty()) {
+            let verdict = match (&ack.outcome, &mut claims) {
+                (Outcome::Seen, _) => {
+                    window.see(places, sources);
+                    continue;
+                }
+                (Outcome::Retrying, _) => {
+                    window.retry(places, sources);
+                    continue;
+                }
+                (Outcome::Consumed, Some(claims)) => {
+                    window.claim(places, claims, sources);
+                    continue;
+                }
+                (Outcome::Consumed, None) => Verdict::Consumed,
+                (Outcome::Failed(delay), _) => Verdict::Failed(*delay),
+                (Outcome::Unseen, _) => Verdict::Unseen,
+                (Outcome::Poison(cause), _) => Verdict::Discarded(Reason::Poison(cause.clone())),
+                (Outcome::Expired, _) => Verdict::Discarded(Reason::Expired),
+            };
+            window.settle(places, &verdict, sources);
+        }
+        whole
+    }
+}

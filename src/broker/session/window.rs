@@ -1,0 +1,195 @@
+//! One consumer's unacknowledged deliveries, in the order in which they went out. Pure.
+
+use std::{collections::VecDeque, ops::Range};
+
+use crate::{
+    backlog::Verdict,
+    command::{DeliveryRef, Tag},
+    store::{BacklogId, Position, Ticket},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Sent,
+    /// The application has had it.
+    Seen,
+    /// Its attempt has been counted, and the client has yet to say that it retries.
+    RolledBack,
+    /// Its attempt has been counted.
+    Retried,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Unacked {
+    tag: Tag,
+    fingerprint: u64,
+    source: BacklogId,
+    ticket: Ticket,
+    stage: Stage,
+    /// It takes up a place in the prefetch window.
+    counts: bool,
+}
+
+impl Unacked {
+    pub fn new(tag: Tag, fingerprint: u64, claim: (BacklogId, Ticket), counts: bool) -> Self {
+        Self { tag, fingerprint, source: claim.0, ticket: claim.1, stage: Stage::Sent, counts }
+    }
+
+    pub fn claim(&self) -> (BacklogId, Ticket) {
+        (self.source, self.ticket)
+    }
+
+    pub fn settle(&self, verdict: &Verdict, post: &mut impl Post) {
+        post.settle(self.source, self.ticket.position, verdict);
+    }
+
+    fn leave_window(&mut self, post: &mut impl Post) {
+        if std::mem::take(&mut self.counts) {
+            post.credit(self.source);
+        }
+    }
+
+    fn count_attempt(&mut self, stage: Stage, post: &mut impl Post) {
+        (self.stage, self.ticket.attempts) = (stage, self.ticket.attempts.saturating_add(1));
+        self.settle(&Verdict::Retrying, post);
+    }
+}
+
+/// Takes what the window has to tell the backlogs.
+pub trait Post {
+    fn credit(&mut self, source: BacklogId);
+    fn settle(&mut self, source: BacklogId, position: Position, verdict: &Verdict);
+}
+
+/// How a consumer ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parting {
+    /// The last delivery that the application saw, if any. Where several consumers close together,
+    /// that is the last of them all, and so not `exact`.
+    Closed {
+        last_seen: Option<Tag>,
+        exact: bool,
+    },
+    Lost,
+    BrokerStops,
+}
+
+#[derive(Debug, Default)]
+pub struct Window {
+    unacked: VecDeque<Unacked>,
+    /// All before this one have been seen, so an ack that says so again need not visit them.
+    first_unseen: Option<Tag>,
+    newest: Option<Tag>,
+}
+
+impl Window {
+    pub fn push(&mut self, unacked: Unacked) {
+        self.newest = Some(unacked.tag);
+        self.unacked.push_back(unacked);
+    }
+
+    /// The places that an ack covers, highest first, and whether both its ends were there.
+    pub fn find(&self, first: Option<DeliveryRef>, last: DeliveryRef) -> ([Range<usize>; 2], bool) {
+        let (first, last) = (first.map_or(Some(Ok(0)), |it| self.place(it)), self.place(last));
+        let whole = matches!((first, last), (Some(Ok(_)), Some(Ok(_))));
+        let only = |place| if let Some(Ok(place)) = place { place..place + 1 } else { 0..0 };
+        let places = match (first, last) {
+            // A client that reorders by priority may not have seen what lies between.
+            (Some(Ok(start)), Some(Ok(end))) if start > end => [only(first), only(last)],
+            (Some(Ok(start) | Err(start)), Some(end)) => {
+                [start..end.map_or_else(|gone| gone, |end| end + 1).max(start), 0..0]
+            }
+            _ => [only(last), 0..0],
+        };
+        (places, whole)
+    }
+
+    /// `Err` is where a delivery that has gone would be; `None` is not even that.
+    fn place(&self, delivery: DeliveryRef) -> Option<Result<usize, usize>> {
+        match delivery {
+            DeliveryRef::Tag(tag) if Some(tag) > self.newest => None,
+            DeliveryRef::Tag(tag) => Some(self.unacked.binary_search_by_key(&tag, |it| it.tag)),
+            DeliveryRef::Message(id) => {
+                self.unacked.iter().position(|it| it.fingerprint == id).map(Ok)
+            }
+        }
+    }
+
+    pub fn see(&mut self, places: Range<usize>, post: &mut impl Post) {
+        let unseen = self.unacked.partition_point(|it| Some(it.tag) < self.first_unseen);
+        let skipped = places.start > unseen;
+        for unacked in self.unacked.range_mut(places.start.max(unseen).min(places.end)..places.end)
+        {
+            unacked.leave_window(post);
+            if unacked.stage == Stage::Sent {
+                unacked.stage = Stage::Seen;
+            }
+            if !skipped {
+                self.first_unseen = Some(Tag(unacked.tag.0 + 1));
+            }
+        }
+    }
+
+    /// The client retries these by itself. A rollback that it follows has counted the attempt.
+    pub fn retry(&mut self, places: Range<usize>, post: &mut impl Post) {
+        for unacked in self.unacked.range_mut(places) {
+            match unacked.stage {
+                Stage::RolledBack => unacked.stage = Stage::Retried,
+                _ => unacked.count_attempt(Stage::Retried, post),
+            }
+        }
+    }
+
+    pub fn settle(&mut self, places: Range<usize>, verdict: &Verdict, post: &mut impl Post) {
+        for mut unacked in self.unacked.drain(places) {
+            unacked.leave_window(post);
+            unacked.settle(verdict, post);
+        }
+    }
+
+    /// Moves deliveries into a transaction.
+    pub fn claim(&mut self, places: Range<usize>, claims: &mut Vec<Unacked>, post: &mut impl Post) {
+        claims.extend(self.unacked.drain(places).map(|mut unacked| {
+            unacked.leave_window(post);
+            Unacked { stage: Stage::Seen, ..unacked }
+        }));
+    }
+
+    /// Takes back what a transaction had claimed. Unless the consumer is `closing`, it retries.
+    pub fn restore(&mut self, claims: Vec<Unacked>, closing: bool, post: &mut impl Post) {
+        for mut unacked in claims.into_iter().rev() {
+            if !closing {
+                unacked.count_attempt(Stage::RolledBack, post);
+            }
+            let place = self.unacked.partition_point(|it| it.tag < unacked.tag);
+            self.unacked.insert(place, unacked);
+        }
+    }
+
+    pub fn close(self, parting: Parting, post: &mut impl Post) {
+        let none_seen = self.unacked.iter().all(|it| it.stage == Stage::Sent);
+        let holds = |tag| self.unacked.iter().any(|it| Some(it.tag) == tag);
+        let parting = match parting {
+            Parting::Closed { last_seen, exact } => {
+                Parting::Closed { last_seen, exact: exact || holds(last_seen) }
+            }
+            other => other,
+        };
+        for (place, unacked) in self.unacked.iter().enumerate() {
+            let verdict = match (unacked.stage, parting) {
+                (Stage::RolledBack | Stage::Retried, _) => Verdict::Unseen,
+                (_, Parting::BrokerStops) => Verdict::MaybeSeen,
+                (Stage::Seen, _) => Verdict::FAILED_NOW,
+                // It may be what killed the consumer.
+                (_, Parting::Lost) if place == 0 && none_seen => Verdict::FAILED_NOW,
+                (_, Parting::Lost) => Verdict::MaybeSeen,
+                (_, Parting::Closed { last_seen, .. }) if Some(unacked.tag) > last_seen => {
+                    Verdict::Unseen
+                }
+                (_, Parting::Closed { exact: true, .. }) => Verdict::FAILED_NOW,
+                (_, Parting::Closed { exact: false, .. }) => Verdict::MaybeSeen,
+            };
+            unacked.settle(&verdict, post);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The work of a transaction, or a session's part of it.
+
+use std::sync::Arc;
+
+use actix::Addr;
+
+use super::{
+    hub::Hub,
+    journal::Notice,
+    latch::Latch,
+    session::{Session, Task, Tasks, Unacked},
+};
+use crate::{
+    backlog::ConsumerKey,
+    command::Refusal,
+    message::Message,
+    store::{BacklogId, Ticket},
+};
+
+#[derive(Default)]
+pub struct Share {
+    pub sends: Vec<Arc<Message>>,
+    pub claims: Vec<Claim>,
+    /// Why it cannot commit.
+    pub failure: Option<Refusal>,
+}
+
+/// Messages that were acknowledged in the transaction.
+pub enum Claim {
+    Of(Addr<Session>, ConsumerKey, Vec<Unacked>),
+    /// By a branch that was prepared before the broker started.
+    Recovered(Vec<(BacklogId, Ticket)>),
+}
+
+impl Share {
+    pub fn merge(&mut self, mut other: Self) {
+        self.sends.append(&mut other.sends);
+        self.claims.append(&mut other.claims);
+        self.failure = self.failure.take().or(other.failure);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sends.is_empty() && self.claims.is_empty()
+    }
+
+    pub fn acks(&self) -> Vec<(BacklogId, Ticket)> {
+        let mut acks = Vec::new();
+        for claim in &self.claims {
+            match claim {
+                Claim::Of(_, _, unacked) => acks.extend(unacked.iter().map(Unacked::claim)),
+                Claim::Recovered(tickets) => acks.extend(tickets),
+            }
+        }
+        acks
+    }
+
+    /// Gives the acknowledged messages back. If their consumers are `closing`, the close decides
+    /// what becomes of them.
+    pub fn roll_back(self, hub: &Hub, closing: bool, latch: &Latch) {
+        for claim in self.claims {
+            let latch = latch.clone();
+            match claim {
+                Claim::Of(session, key, unacked) => {
+                    session.do_send(Tasks::of(Task::Restore { key, unacked, closing }, latch));
+                }
+                Claim::Recovered(tickets) => hub.journal.do_send(Notice::Return(tickets, latch)),
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Says how a broker is to run, and checks that it can.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use super::{Broker, StartError, runtime};
+use crate::{
+    broker::{Settings, check_name},
+    config::{Limits, Policy},
+    message::Destination,
+};
+
+/// Offsets and sizes in the store have 32 bits, and OpenWire's frames 31.
+const LARGEST_MESSAGE_BYTES: usize = 1 << 30;
+const LARGEST_TRANSACTION_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Debug)]
+pub(super) enum Folder {
+    At(PathBuf),
+    Temporary,
+}
+
+/// Made by [`Broker::builder`]. It needs [`data`](Self::data) or [`temporary`](Self::temporary).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct BrokerBuilder {
+    pub(super) folder: Option<Folder>,
+    pub(super) listen: Vec<String>,
+    #[cfg(feature = "admin")]
+    pub(super) admin: Option<String>,
+    pub(super) settings: Settings,
+}
+
+impl BrokerBuilder {
+    /// Keeps messages in this folder, which is made if need be.
+    pub fn data(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(Folder::At(folder.into())), ..self }
+    }
+
+    /// Keeps messages in a new folder that is deleted when the broker stops.
+    pub fn temporary(self) -> Self {
+        Self { folder: Some(Folder::Temporary), ..self }
+    }
+
+    /// Accepts Java and remote Rust clients at `host:port`. Port 0 takes a free one.
+    pub fn listen(mut self, address: impl ToString) -> Self {
+        self.listen.push(address.to_string());
+        self
+    }
+
+    /// Serves health checks and counters over HTTP at `host:port`.
+    #[cfg(feature = "admin")]
+    pub fn admin(self, address: impl ToString) -> Self {
+        Self { admin: Some(address.to_string()), ..self }
+    }
+
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Sets the policy of the queues, or the topics' subscriptions, that the pattern covers.
+    /// Where patterns overlap, the one that spells out most of the name wins.
+    pub fn policy(mut self, pattern: Destination, policy: Policy) -> Self {
+        self.settings.policies.add(&pattern, policy);
+        self
+    }
+
+    /// Returns once the store is open and clients can connect.
+    pub async fn start(self) -> Result<Broker, StartError> {
+        self.check().map_err(StartError::BadSetting)?;
+        runtime::start(self).await
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Limits { message_bytes, transaction_bytes, .. } = self.settings.limits;
+        if message_bytes > LARGEST_MESSAGE_BYTES || transaction_bytes > LARGEST_TRANSACTION_BYTES {
+            return Err(
+                "the limit of a message is 1 GiB at most, and of a transaction 2 GiB".into()
+            );
+        }
+        for (pattern, policy) in self.settings.policies.iter() {
+            let blame = |problem: &str| format!("the policy for {pattern} cannot work: {problem}");
+            if policy.redelivery.attempts == 0 || !(1.0..).contains(&policy.redelivery.back_off) {
+                return Err(blame("its attempts and its back-off must be at least 1"));
+            }
+            for queue in policy.expiry_queue.iter().chain([&policy.dead_letter_queue]) {
+                check_name(&Destination::queue(queue)).map_err(|it| blame(&it.reason))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes `host:port` or `tcp://host:port`.
+pub(super) fn loopback(text: &str) -> Result<SocketAddr, StartError> {
+    let addresses = text.trim().trim_start_matches("tcp://").to_socket_addrs();
+    // Java tries `localhost` over IPv4 first.
+    let address = addresses.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    let address = address.ok_or_else(|| StartError::BadAddress(text.into()))?;
+    if address.ip().is_loopback() { Ok(address) } else { Err(StartError::NotLoopback(address)) }
+}

@@ -1,0 +1,120 @@
+//! The broker's own thread and actix system, from start to stop.
+
+use std::{io, iter, path, sync::Arc, thread};
+
+use actix_rt::{Arbiter, System};
+use futures::future::join_all;
+use tokio::sync::{oneshot, watch};
+
+use super::{
+    Broker, StartError,
+    builder::{BrokerBuilder, Folder, loopback},
+};
+use crate::{
+    broker::Core,
+    server::{Gate, Listener},
+    store::rocks,
+};
+
+type Started = oneshot::Sender<Result<Broker, StartError>>;
+
+pub async fn start(builder: BrokerBuilder) -> Result<Broker, StartError> {
+    let (started, outcome) = oneshot::channel();
+    let thread = thread::Builder::new().name("postino".into()).spawn(|| {
+        let (has_stopped, stopped) = watch::channel(());
+        let mut started = Some(started);
+        let result = System::new().block_on(run(builder, &mut started, stopped));
+        if let (Err(error), Some(started)) = (result, started) {
+            let _ = started.send(Err(error));
+        }
+        drop(has_stopped);
+    })?;
+    let mut broker = outcome.await.map_err(io::Error::other)??;
+    broker.thread = Some(thread);
+    Ok(broker)
+}
+
+async fn run(
+    builder: BrokerBuilder,
+    started: &mut Option<Started>,
+    stopped: watch::Receiver<()>,
+) -> Result<(), StartError> {
+    // Ports come first, so that a start that fails on one leaves no data folder behind.
+    let listeners = builder.listen.iter().map(|text| bind(text, Listener::bind));
+    let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
+    #[cfg(feature = "admin")]
+    let admin = builder.admin.map(|text| bind(&text, std::net::TcpListener::bind)).transpose()?;
+
+    let temporary;
+    let folder = match builder.folder.ok_or(StartError::NoFolder)? {
+        Folder::At(folder) => path::absolute(folder)?,
+        Folder::Temporary => {
+            temporary = tempfile::Builder::new().prefix("postino-").tempdir()?;
+            temporary.path().into()
+        }
+    };
+    let opened = rocks::open(&folder)?;
+
+    // Waking another thread costs more than dealing with a message, and the store needs cores too.
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+    let others: Vec<_> = (1..threads).map(|_| Arbiter::new()).collect();
+    let arbiters: Vec<_> =
+        iter::once(Arbiter::current()).chain(others.iter().map(Arbiter::handle)).collect();
+    let (clock, limits) = (builder.settings.clock.clone(), builder.settings.limits.clone());
+    let core = Core::start(opened, builder.settings, arbiters.clone());
+
+    let linked = core.clone();
+    let link = Arc::new(move || linked.link(Some(&Arbiter::current())));
+    let gate = Gate { arbiters, link, limits, broker_id: core.broker_id() };
+    let addresses = listeners.iter().map(Listener::address).collect();
+    let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));
+    let listening = actix_rt::spawn(listening);
+
+    #[cfg(not(feature = "admin"))]
+    let admin_address = None;
+    #[cfg(feature = "admin")]
+    let (admin_address, admin) = admin.map(|it| serve_admin(it, core.clone())).transpose()?.unzip();
+
+    let (running, stop) = oneshot::channel();
+    let (running, thread) = (Some(running), None);
+    let broker = Broker {
+        core: core.clone(),
+        clock,
+        folder,
+        addresses,
+        admin_address,
+        running,
+        stopped,
+        thread,
+    };
+    started.take().map(|started| started.send(Ok(broker)));
+    tokio::select! {
+        _ = stop => {}
+        _ = core.failure() => {}
+    }
+
+    listening.abort();
+    #[cfg(feature = "admin")]
+    join_all(admin.map(|server| server.stop(false))).await;
+    core.stop().await;
+    others.iter().for_each(|arbiter| _ = arbiter.stop());
+    others.into_iter().for_each(|arbiter| _ = arbiter.join());
+    Ok(())
+}
+
+fn bind<T>(text: &str, bind: fn(std::net::SocketAddr) -> io::Result<T>) -> Result<T, StartError> {
+    let address = loopback(text)?;
+    bind(address).map_err(|cause| StartError::Listen { address, cause })
+}
+
+#[cfg(feature = "admin")]
+fn serve_admin(
+    listener: std::net::TcpListener,
+    core: Core,
+) -> io::Result<(std::net::SocketAddr, actix_web::dev::ServerHandle)> {
+    let address = listener.local_addr()?;
+    let server = crate::admin::serve(listener, Arc::new(move || core.counters()))?;
+    let handle = server.handle();
+    actix_rt::spawn(server);
+    Ok((address, handle))
+}
