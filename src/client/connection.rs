@@ -81,8 +81,7 @@ impl ConnectOptions {
     }
 
     /// Connects over a link to a broker in this process, and tells the time by its clock.
-    #[doc(hidden)]
-    pub async fn connect_over(&self, link: Link, clock: Clock) -> Result<Connection> {
+    pub(crate) async fn connect_over(&self, link: Link, clock: Clock) -> Result<Connection> {
         let login = self.login(false);
         let link = log_in(link, login.clone()).await?;
         Ok(Connection::start(login, link, None, clock))

@@ -1,6 +1,7 @@
 //! A broker inside your program: puts the parts together, and starts and stops them.
 
 mod builder;
+mod connect;
 mod error;
 mod runtime;
 
