@@ -76,7 +76,10 @@ impl Database {
         self.0.get_pinned_cf(self.index(), key)?.map(|record| decode(&record)).transpose()
     }
 
-    pub fn write(&self, batch: WriteBatch, sync: bool) -> Result<(), StoreError> {
+    pub fn write(&self, mut batch: WriteBatch, sync: bool) -> Result<(), StoreError> {
+        // A flush drops a single delete along with its put, and RocksDB then forgets its sequence
+        // number. Ending on a put keeps `open` from taking that for a lost write.
+        batch.put_cf(self.index(), [super::keys::LAST_WRITE], []);
         let mut options = WriteOptions::default();
         options.set_sync(sync);
         Ok(self.0.write_opt(batch, &options)?)

@@ -16,6 +16,7 @@ pub const DEFINITION: u8 = b'd';
 pub const TALLY: u8 = b't';
 pub const HOLDERS: u8 = b'h';
 pub const PRODUCER: u8 = b'p';
+pub const LAST_WRITE: u8 = b'w';
 // In the bodies family.
 pub const BRANCH: u8 = b'b';
 pub const SCHEDULE: u8 = b'd';
