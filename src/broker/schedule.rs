@@ -46,6 +46,8 @@ pub fn first(message: &Message, now: Timestamp) -> Result<Option<Plan>, Refusal>
     };
     let time = match &cron {
         Some(cron) => next_match(cron, start)?.saturating_add(delay_millis),
+        // A delivery time names the first delivery, as a delay does.
+        None if message.delivery_time != 0 => start.saturating_add(delay_millis),
         None => start.saturating_add(if delay_millis > 0 { delay_millis } else { period_millis }),
     };
     let recurs = cron.is_some() || repeats != Some(0);

@@ -134,6 +134,7 @@ impl Message {
     }
 
     /// After the first delivery, a copy is delivered each `period`, so many more `times`.
+    /// The first comes after the [`delay`](Self::delay), or else after one period.
     pub fn repeat(self, times: u32, period: Duration) -> Self {
         self.scheduled("AMQ_SCHEDULED_REPEAT", i32::try_from(times).unwrap_or(i32::MAX))
             .scheduled("AMQ_SCHEDULED_PERIOD", millis(period) as i64)
