@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConsumerId, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
+use super::{Cause, ConsumerId, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
 use crate::message::{Destination, Message, Text};
 
 /// With a receipt, a command gets exactly one reply, after all that it stored is synced.
@@ -66,6 +66,23 @@ pub enum Command {
 
     /// Does nothing. Its reply follows the sync of all that the connection has stored so far.
     Flush,
+}
+
+impl Command {
+    /// The send of a message that came off the wire, or its refusal if no client could read it.
+    pub fn checked_send(
+        session: SessionId,
+        transaction: Option<TransactionId>,
+        message: Arc<Message>,
+    ) -> Self {
+        match message.properties.check() {
+            Ok(()) => Self::Send { session, transaction, message },
+            Err(malformed) => {
+                let reason = format!("the message's properties are malformed: {malformed}");
+                Self::RefusedSend { transaction, refusal: Cause::InvalidMessage.because(reason) }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ mod value;
 use serde::{Deserialize, Serialize};
 
 pub use body::{Body, BodyKind};
-pub use content::{Content, Unreadable};
+pub use content::Content;
 pub use destination::{Destination, DestinationKind};
 pub use id::{MessageId, ProducerId};
 pub use properties::Properties;

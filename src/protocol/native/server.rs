@@ -52,11 +52,15 @@ impl Native {
             self.silence = Some(silence.clamp(SHORTEST_SILENCE, LONGEST_SILENCE));
         }
         let limit = if self.logged_in { self.frame_limit as usize } else { LOGIN_FRAME_BYTES };
-        while let Some(request) = self.frames.read::<Request>(input, limit)? {
-            if matches!(request.command, Command::Connect(_)) {
-                self.login = request.receipt;
+        while let Some(Request { receipt, mut command }) = self.frames.read(input, limit)? {
+            match command {
+                Command::Connect(_) => self.login = receipt,
+                Command::Send { session, transaction, message } => {
+                    command = Command::checked_send(session, transaction, message);
+                }
+                _ => {}
             }
-            requests.push(request);
+            requests.push(Request { receipt, command });
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::{
     command::*,
-    message::{Body, Destination, Message, MessageId},
+    message::{Body, Destination, Message, MessageId, Properties},
     protocol::{Hangup, LOGIN_FRAME_BYTES, Liveness, Protocol},
 };
 
@@ -118,6 +118,17 @@ fn an_oversized_send_fails_its_transaction_and_not_the_connection() {
         request.command,
         Command::RefusedSend { transaction: Some(TransactionId::Local(3)), refusal }
             if refusal.cause == Cause::TooLarge
+    ));
+}
+
+#[test]
+fn a_send_with_malformed_properties_is_refused() {
+    let properties = Properties::OpenWire(vec![0, 0, 0, 1].into());
+    let message = Arc::new(Message { properties, ..Arc::unwrap_or_clone(message("a")) });
+    let send = Command::Send { session: SessionId(1), transaction: None, message };
+    assert!(matches!(
+        Pair::new().carry(send).unwrap().command,
+        Command::RefusedSend { refusal, .. } if refusal.cause == Cause::InvalidMessage
     ));
 }
 

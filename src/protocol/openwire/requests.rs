@@ -101,15 +101,7 @@ impl OpenWire {
         }
         let content = if kind == BodyKind::Blob { 0 } else { message.body.encoded_len() };
         let owed = self.owed_for_send(header, producer, content + message.properties.encoded_len());
-        let command = match message.properties.check() {
-            Ok(()) => {
-                Command::Send { session: producer.session, transaction, message: Arc::new(message) }
-            }
-            Err(malformed) => {
-                let reason = format!("the message's properties are malformed: {malformed}");
-                Command::RefusedSend { transaction, refusal: Cause::InvalidMessage.because(reason) }
-            }
-        };
+        let command = Command::checked_send(producer.session, transaction, Arc::new(message));
         Ok(request(owed, command))
     }
 
