@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn delay_period_and_repeat_combine() {
-        assert_eq!(times(&[]), []);
+        assert!(times(&[]).is_empty());
         assert_eq!(times(&[(DELAY, "500".into())]), [1500]);
         assert_eq!(
             times(&[(DELAY, 5.into()), (PERIOD, 10.into()), (REPEAT, 2.into())]),
