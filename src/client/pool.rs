@@ -2,7 +2,7 @@
 
 use std::{mem, ops::Deref, sync::Arc, thread};
 
-use actix::{Actor, Addr, Arbiter, Context, Handler, System};
+use actix::{Actor, Addr, Context, Handler, System};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
@@ -58,9 +58,7 @@ impl Pool {
     /// Waits for the current jobs to be finished. Reports why a worker ended early, if one did.
     pub async fn stop(self) -> Result<()> {
         drop(self.running);
-        let died = || {
-            Error::IllegalState("a pool's actor could not be made, or its system stopped".into())
-        };
+        let died = || Error::IllegalState("a pool's worker panicked while making its actor".into());
         join_all(self.endings)
             .await
             .into_iter()
@@ -71,9 +69,9 @@ impl Pool {
 impl ConsumerBuilder {
     /// Starts `size` actors that handle this consumer's messages as [`Job`]s, one at a time each.
     ///
-    /// Each has a thread and a transacted session of its own, so a handler may block. One that
-    /// panics has its job rolled back, and is replaced by another from `make`. The prefetch is 0
-    /// unless it is set, so that no message waits behind a slow job.
+    /// Each has a thread, an actix system and a transacted session of its own, so a handler may
+    /// block. One that panics has its job rolled back, and is replaced by another from `make`. The
+    /// prefetch is 0 unless it is set, so that no message waits behind a slow job.
     ///
     /// ```
     /// use actix::{Actor, Context, Handler};
@@ -131,33 +129,11 @@ impl ConsumerBuilder {
         }
         let start = |worker: Worker| {
             let (make, (ended, ending)) = (make.clone(), oneshot::channel());
-            on_own_thread(async move || drop(ended.send(worker.run(&*make).await)));
+            // Not in the caller's system: actix-web stops that on a signal, with jobs at hand.
+            thread::spawn(move || ended.send(System::new().block_on(worker.run(&*make))));
             ending
         };
         Ok(Pool { running, endings: workers.into_iter().map(start).collect() })
-    }
-}
-
-/// In the caller's actix system if it has one, so that the actors can reach its services.
-fn on_own_thread(work: impl AsyncFnOnce() + Send + 'static) {
-    /// Ends the thread even if the work panics.
-    struct StopArbiter;
-
-    impl Drop for StopArbiter {
-        fn drop(&mut self) {
-            Arbiter::try_current().map(|arbiter| arbiter.stop());
-        }
-    }
-
-    if System::try_current().is_some() {
-        Arbiter::new().spawn_fn(|| {
-            actix::spawn(async {
-                let _stop = StopArbiter;
-                work().await;
-            });
-        });
-    } else {
-        thread::spawn(|| System::new().block_on(async { work().await }));
     }
 }
 
