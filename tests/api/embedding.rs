@@ -1,0 +1,63 @@
+//! Brokers inside a program.
+
+use postino::{AckMode, Broker, Error, Result};
+use tokio::runtime::Builder;
+
+use crate::world::*;
+
+#[tokio::test]
+async fn two_brokers_in_one_process_share_nothing() -> Result<()> {
+    let mut brokers = Vec::new();
+    for text in ["first", "second"] {
+        let broker = Broker::builder().temporary().start().await.unwrap();
+        let queue = broker.connect().await?.session(AckMode::Auto).await?.queue("q");
+        queue.send(text).await?;
+        brokers.push((broker, queue, text));
+    }
+    for (broker, queue, text) in brokers {
+        let received = pull_all(&mut queue.consumer().prefetch(0).start().await?).await?;
+        assert_eq!(received.iter().map(|one| one.text().unwrap()).collect::<Vec<_>>(), [text]);
+        broker.stop().await;
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn tasks_on_many_threads_can_share_a_session() {
+    for way in [Way::Embedded, Way::Remote] {
+        World::run(way, async |world| {
+            let queue = world.queue("q").await?;
+            let mut tasks = tokio::task::JoinSet::new();
+            for _ in 0..8 {
+                let queue = queue.clone();
+                let mut consumer = queue.consumer().prefetch(0).start().await?;
+                tasks.spawn(async move {
+                    send_all(&queue, &numbers(500)).await?;
+                    take(&mut consumer, 500).await
+                });
+            }
+            let mut texts =
+                tasks.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
+            let mut expected = vec![numbers(500); 8].concat();
+            texts.sort();
+            expected.sort();
+            assert!(texts == expected);
+            Ok(())
+        })
+        .await;
+    }
+}
+
+#[test]
+fn a_connection_that_outlives_its_runtime_fails_and_does_not_hang() {
+    let runtime = || Builder::new_current_thread().enable_all().build().unwrap();
+    let (broker, session) = runtime().block_on(async {
+        let broker = Broker::builder().temporary().start().await.unwrap();
+        let session = broker.connect().await.unwrap().session(AckMode::Auto).await.unwrap();
+        (broker, session)
+    });
+    runtime().block_on(async {
+        assert_fails!(session.queue("q").send("a").await, Error::ConnectionLost(_));
+        broker.stop().await;
+    });
+}
