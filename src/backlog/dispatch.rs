@@ -61,6 +61,8 @@ impl Backlog {
             };
             if let Some(end) = consumer.passed.end_of(position) {
                 from = end;
+                // Or it would come back to holes whose messages have gone, whenever gaps join.
+                consumer.passed.insert(Position::new(position.lane(), 0)..from);
                 continue;
             }
             let Some((_, entry)) = cached.filter(|(cached, _)| **cached == position) else {

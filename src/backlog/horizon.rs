@@ -47,7 +47,7 @@ impl Horizon {
         number < self.stored[lane]
     }
 
-    pub fn to_store(&mut self) -> Option<Lanes> {
+    pub fn start_storing(&mut self) -> Option<Lanes> {
         (self.storing.is_none() && self.wanted != self.stored)
             .then(|| *self.storing.insert(self.wanted))
     }

@@ -137,7 +137,7 @@ impl Backlog {
         if self.rest_time().is_some_and(|time| time <= now) {
             self.rest();
         }
-        self.effects.horizon = self.horizon.to_store();
+        self.effects.horizon = self.horizon.start_storing();
         mem::take(&mut self.effects)
     }
 

@@ -13,6 +13,10 @@ use crate::{
     store::BacklogId,
 };
 
+/// A browser never pulls: its copies cannot be given back. And the Java one sleeps for two seconds
+/// whenever a message comes just before it starts to wait, so it should seldom have to.
+const BROWSER_PREFETCH: u32 = 100;
+
 pub struct Consumer {
     id: ConsumerId,
     key: ConsumerKey,
@@ -42,8 +46,11 @@ impl Consumer {
             key,
             terms,
             retries_itself: consume.retries_itself,
-            // A browser's copies cannot be given back, so it is never made to pull.
-            prefetch: consume.prefetch.max(consume.browse.into()),
+            prefetch: if consume.browse && consume.prefetch == 0 {
+                BROWSER_PREFETCH
+            } else {
+                consume.prefetch
+            },
             window: Window::default(),
             sources: Sources::new(key, consume.browse),
             asking: None,

@@ -73,7 +73,9 @@ fn dump(path: &Path) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, family) in [("index", database.index()), ("bodies", database.bodies())] {
         let records = database.0.iterator_cf(family, IteratorMode::Start).map(Result::unwrap);
-        for (key, record) in records.filter(|(key, _)| key[0] != keys::IDENTITY) {
+        for (key, record) in
+            records.filter(|(key, _)| ![keys::IDENTITY, keys::LAST_WRITE].contains(&key[0]))
+        {
             lines.push(format!("{name} {:x} {:x}", Bytes::from(key), Bytes::from(record)));
         }
     }

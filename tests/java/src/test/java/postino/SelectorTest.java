@@ -70,8 +70,14 @@ class SelectorTest extends JmsTest {
     @Test
     void comparisons() throws Exception {
         assertAllAre("true", "i = 5", "i <> 4", "i < 6", "i <= 5", "i > 4", "i >= 5", "city = 'Roma'", "city <> 'roma'",
-                "yes = TRUE", "no <> TRUE", "yes", "NOT no", "TRUE", "$a_1 = 'x'", "city < later");
+                "yes = TRUE", "no <> TRUE", "yes", "NOT no", "TRUE", "$a_1 = 'x'");
         assertAllAre("false", "i = 4", "i <> 5", "i < 5", "i > 5", "city = 'roma'", "no", "FALSE");
+    }
+
+    @Test
+    @DiffersFromActiveMq("orders two string properties, which JMS does not allow")
+    void stringsHaveNoOrder() throws Exception {
+        assertAllAre("false", "city < later", "later < city");
     }
 
     @Test

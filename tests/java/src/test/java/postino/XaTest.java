@@ -184,15 +184,27 @@ class XaTest extends JmsTest {
     @Test
     @DiffersFromActiveMq("prepares the branch without that send")
     void aRefusedSendMakesTheBranchVoteForRollback() throws Exception {
+        Xid xid = xa.branch(() -> {
+            produce(xa.session(), output, "lost with it");
+            var refused = xa.session().createMessage();
+            refused.setLongProperty("AMQ_SCHEDULED_DELAY", -1);
+            xa.session().createProducer(output).send(refused);
+        });
+        assertThat(errorOf(() -> xa.resource().prepare(xid))).isBetween(XA_RBBASE, XA_RBEND);
+        assertThat(drain(output)).isEmpty();
+    }
+
+    @Test
+    void aReplyToARequesterWhoHasGoneDoesNotFailTheBranch() throws Exception {
         TemporaryQueue gone = session(connect()).createTemporaryQueue();
         gone.delete();
-        XaClient careless = xa(broker.url(), NO_ADVISORIES);
-        Xid xid = careless.branch(() -> {
-            produce(careless.session(), output, "lost with it");
-            careless.session().createProducer(null).send(gone, careless.session().createMessage());
+        XaClient responder = xa(broker.url(), NO_ADVISORIES);
+        Xid xid = responder.prepared(() -> {
+            produce(responder.session(), output, "kept");
+            responder.session().createProducer(null).send(gone, responder.session().createMessage());
         });
-        assertThat(errorOf(() -> careless.resource().prepare(xid))).isBetween(XA_RBBASE, XA_RBEND);
-        assertThat(drain(output)).isEmpty();
+        responder.resource().commit(xid, false);
+        assertThat(drain(output)).containsExactly("kept");
     }
 
     @Test
