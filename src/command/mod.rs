@@ -17,8 +17,6 @@ use serde::{Deserialize, Serialize};
 
 pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
-#[cfg(test)]
-pub use link::{Events, Requests};
 pub use link::{Link, Outbox, Pace, Submission, link};
 pub use refusal::{Cause, Refusal};
 pub use request::{Ack, Command, Consume, DeliveryRef, Login, Outcome, Request, Seen, Wait};
