@@ -36,6 +36,8 @@ impl Work {
 struct State {
     work: Work,
     commits: u64,
+    /// The writer waits with no time limit. Otherwise it will come by, and waking it is wasted.
+    asleep: bool,
     /// Dropped once the folder is free.
     closers: Vec<oneshot::Sender<()>>,
     closed: bool,
@@ -51,7 +53,7 @@ impl Inbox {
     pub fn write(&self, changes: Vec<Change>) {
         let mut state = self.state.lock();
         state.work.changes.push(changes);
-        if state.work.changes.len() == 1 {
+        if mem::take(&mut state.asleep) {
             self.wake(state);
         }
     }
@@ -90,10 +92,15 @@ impl Inbox {
 
     fn take(&self) -> Work {
         let mut state = self.state.lock();
-        let idle = |state: &mut State| state.work.changes.is_empty() && !state.work.is_urgent();
-        self.wake.wait_while(&mut state, idle);
-        self.wake.wait_while_for(&mut state, |state| !state.work.is_urgent(), LINGER);
-        mem::take(&mut state.work)
+        loop {
+            self.wake.wait_while_for(&mut state, |state| !state.work.is_urgent(), LINGER);
+            if state.work.is_urgent() || !state.work.changes.is_empty() {
+                return mem::take(&mut state.work);
+            }
+            state.asleep = true;
+            self.wake.wait(&mut state);
+            state.asleep = false;
+        }
     }
 }
 
