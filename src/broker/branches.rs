@@ -164,3 +164,72 @@ fn detached(Xid { format, global, branch }: &Xid) -> Xid {
     let (global, branch) = (Bytes::copy_from_slice(global), Bytes::copy_from_slice(branch));
     Xid { format: *format, global, branch }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn xid(number: usize) -> Xid {
+        Xid::new(1, number.to_string(), "branch")
+    }
+
+    fn with_an_ack() -> Share {
+        Share { claims: vec![Claim::Recovered(Vec::new())], ..Share::default() }
+    }
+
+    fn take(branches: &mut Branches, needs: Option<Stage>) -> Result<Stage, Cause> {
+        branches.take(&xid(0), needs).map(|taken| taken.was).map_err(|refusal| refusal.cause)
+    }
+
+    #[test]
+    fn a_branch_goes_through_its_stages_in_turn() {
+        let (mut branches, xid) = (Branches::default(), xid(0));
+        assert!(branches.join(&xid, 1, false) && branches.join(&xid, 2, false));
+        assert!(branches.hand_in(&xid, 1, with_an_ack()).is_none());
+        assert_eq!(take(&mut branches, Some(Stage::Active)), Err(Cause::OutOfOrder));
+        assert!(branches.hand_in(&xid, 2, Share::default()).is_none());
+        assert_eq!(take(&mut branches, Some(Stage::Prepared)), Err(Cause::OutOfOrder));
+        assert_eq!(take(&mut branches, Some(Stage::Active)), Ok(Stage::Active));
+        assert_eq!(take(&mut branches, None), Err(Cause::OutOfOrder));
+
+        branches.prepared(&xid, with_an_ack());
+        assert!(!branches.join(&xid, 3, false) && branches.connection_left(1).is_empty());
+        assert_eq!(branches.in_doubt(), std::slice::from_ref(&xid));
+        assert_eq!(take(&mut branches, Some(Stage::Active)), Err(Cause::OutOfOrder));
+        assert_eq!(take(&mut branches, Some(Stage::Prepared)), Ok(Stage::Prepared));
+        branches.end(&xid, Ending::Committed);
+        assert_eq!(take(&mut branches, None), Err(Cause::UnknownTransaction));
+    }
+
+    #[test]
+    fn work_that_comes_after_a_rollback_is_given_back() {
+        let mut branches = Branches::default();
+        branches.join(&xid(0), 1, false);
+        assert_eq!(take(&mut branches, None), Ok(Stage::Active));
+        assert!(branches.hand_in(&xid(0), 1, with_an_ack()).is_some());
+    }
+
+    #[test]
+    fn a_replay_fails_if_it_cannot_bring_back_all_that_was_lost() {
+        let cases =
+            [(1, Share::default(), false), (1, with_an_ack(), true), (2, Share::default(), true)];
+        for (members, share, fails) in cases {
+            let mut branches = Branches::default();
+            (1..=members).for_each(|member| _ = branches.join(&xid(0), member, true));
+            branches.hand_in(&xid(0), 1, share);
+            assert_eq!(branches.connection_left(1).len(), 1);
+            branches.join(&xid(0), 9, true);
+            assert_eq!(branches.take(&xid(0), None).unwrap().share.failure.is_some(), fails);
+        }
+    }
+
+    #[test]
+    fn only_the_latest_endings_are_remembered() {
+        let mut branches = Branches::default();
+        for xid in (0..=REMEMBERED).map(xid) {
+            branches.join(&xid, 1, true);
+            branches.end(&xid, Ending::Committed);
+        }
+        assert_eq!([0, 1].map(|n| branches.ending(&xid(n))), [None, Some(Ending::Committed)]);
+    }
+}

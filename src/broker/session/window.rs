@@ -193,3 +193,106 @@ impl Window {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use Verdict::{MaybeSeen, Retrying, Unseen};
+
+    use super::*;
+    use crate::store::Shelf;
+
+    const FAILED: Verdict = Verdict::FAILED_NOW;
+
+    #[derive(Default)]
+    struct Told {
+        credit: usize,
+        verdicts: Vec<Verdict>,
+    }
+
+    impl Post for Told {
+        fn credit(&mut self, _: BacklogId) {
+            self.credit += 1;
+        }
+
+        fn settle(&mut self, _: BacklogId, _: Position, verdict: &Verdict) {
+            self.verdicts.push(verdict.clone());
+        }
+    }
+
+    /// Holds the tags 10, 20 and 30, whose messages have the fingerprints 1, 2 and 3.
+    fn window() -> (Window, Told) {
+        let mut window = Window::default();
+        for n in 1..=3 {
+            let ticket = Ticket { position: Position(n), shelf: Shelf::Kept, size: 1, attempts: 0 };
+            window.push(Unacked::new(Tag(n * 10), n, (BacklogId(1), ticket), true));
+        }
+        (window, Told::default())
+    }
+
+    fn closed(window: Window, parting: Parting) -> Vec<Verdict> {
+        let mut told = Told::default();
+        window.close(parting, &mut told);
+        told.verdicts
+    }
+
+    #[test]
+    fn an_ack_covers_what_is_there_between_its_ends() {
+        let (tag, id) = (|tag| DeliveryRef::Tag(Tag(tag)), DeliveryRef::Message);
+        let cases: [(_, _, &[usize]); 8] = [
+            (None, tag(20), &[0, 1]),
+            (Some(tag(20)), id(3), &[1, 2]),
+            (Some(tag(15)), tag(30), &[1, 2]),
+            (Some(tag(10)), tag(25), &[0, 1]),
+            (Some(tag(15)), tag(15), &[]),
+            (Some(tag(30)), tag(10), &[2, 0]),
+            (Some(id(9)), id(3), &[2]),
+            (None, tag(31), &[]),
+        ];
+        for (first, last, covered) in cases {
+            let places: Vec<_> = window().0.find(first, last).0.into_iter().flatten().collect();
+            assert_eq!(places, covered, "{first:?} to {last:?}");
+        }
+    }
+
+    #[test]
+    fn each_delivery_frees_its_place_once() {
+        let (mut window, mut told) = window();
+        window.see(1..2, &mut told);
+        window.see(0..2, &mut told);
+        assert_eq!(told.credit, 2);
+        let mut claims = Vec::new();
+        window.claim(1..3, &mut claims, &mut told);
+        window.restore(claims, false, &mut told);
+        window.settle(0..3, &Verdict::Consumed, &mut told);
+        assert_eq!(told.credit, 3);
+    }
+
+    #[test]
+    fn a_rollback_counts_one_attempt_with_the_retry_and_the_close_that_follow_it() {
+        let ((mut window, mut told), mut claims) = (window(), Vec::new());
+        window.claim(1..2, &mut claims, &mut told);
+        window.restore(claims, false, &mut told);
+        window.retry(1..2, &mut told);
+        assert_eq!(told.verdicts, [Retrying]);
+        assert_eq!(closed(window, Parting::Lost), [MaybeSeen, Unseen, MaybeSeen]);
+    }
+
+    #[test]
+    fn a_close_uses_attempts_only_of_what_is_known_to_have_been_seen() {
+        let up_to = |tag, exact| Parting::Closed { last_seen: Some(Tag(tag)), exact };
+        let cases = [
+            (0, Parting::Closed { last_seen: None, exact: true }, [Unseen, Unseen, Unseen]),
+            (0, up_to(25, true), [FAILED, FAILED, Unseen]),
+            (0, up_to(20, false), [FAILED, FAILED, Unseen]),
+            (1, up_to(25, false), [FAILED, MaybeSeen, Unseen]),
+            (0, Parting::Lost, [FAILED, MaybeSeen, MaybeSeen]),
+            (2, Parting::Lost, [FAILED, FAILED, MaybeSeen]),
+            (2, Parting::BrokerStops, [MaybeSeen, MaybeSeen, MaybeSeen]),
+        ];
+        for (seen, parting, verdicts) in cases {
+            let (mut window, mut told) = window();
+            window.see(0..seen, &mut told);
+            assert_eq!(closed(window, parting), verdicts, "{seen} seen, {parting:?}");
+        }
+    }
+}
