@@ -4,7 +4,7 @@ use actix::SpawnHandle;
 
 use super::{
     sources::Sources,
-    window::{Post, Unacked, Window},
+    window::{Ends, Post, Unacked, Window},
 };
 use crate::{
     backlog::{Command, ConsumerKey, Handout, Pull, Reason, Terms, Verdict},
@@ -145,7 +145,7 @@ impl Consumer {
     /// `claims` takes what is consumed in a transaction. Returns whether the ack's ends were known.
     pub fn ack(&mut self, ack: &Ack, mut claims: Option<&mut Vec<Unacked>>) -> bool {
         let Self { window, sources, .. } = self;
-        let (places, whole) = window.find(ack.first, ack.last);
+        let (places, ends) = window.find(ack.first, ack.last);
         for places in places.into_iter().filter(|places| !places.is_empty()) {
             let verdict = match (&ack.outcome, &mut claims) {
                 (Outcome::Seen, _) => {
@@ -168,6 +168,8 @@ impl Consumer {
             };
             window.settle(places, &verdict, sources);
         }
-        whole
+        // A client that keeps its messages until the commit names them again each time that an XA
+        // branch ends, though a suspended branch has the first of them already.
+        ends == Ends::Both || (ends == Ends::Last && self.retries_itself)
     }
 }

@@ -74,6 +74,15 @@ pub enum Parting {
     BrokerStops,
 }
 
+/// Which ends of an ack's range are in the window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ends {
+    Both,
+    /// The first was here, and has left.
+    Last,
+    Stale,
+}
+
 #[derive(Debug, Default)]
 pub struct Window {
     unacked: VecDeque<Unacked>,
@@ -88,10 +97,14 @@ impl Window {
         self.unacked.push_back(unacked);
     }
 
-    /// The places that an ack covers, highest first, and whether both its ends were there.
-    pub fn find(&self, first: Option<DeliveryRef>, last: DeliveryRef) -> ([Range<usize>; 2], bool) {
+    /// The places that an ack covers, highest first.
+    pub fn find(&self, first: Option<DeliveryRef>, last: DeliveryRef) -> ([Range<usize>; 2], Ends) {
         let (first, last) = (first.map_or(Some(Ok(0)), |it| self.place(it)), self.place(last));
-        let whole = matches!((first, last), (Some(Ok(_)), Some(Ok(_))));
+        let ends = match (first, last) {
+            (Some(Ok(_)), Some(Ok(_))) => Ends::Both,
+            (Some(Err(_)), Some(Ok(_))) => Ends::Last,
+            _ => Ends::Stale,
+        };
         let only = |place| if let Some(Ok(place)) = place { place..place + 1 } else { 0..0 };
         let places = match (first, last) {
             // A client that reorders by priority may not have seen what lies between.
@@ -101,7 +114,7 @@ impl Window {
             }
             _ => [only(last), 0..0],
         };
-        (places, whole)
+        (places, ends)
     }
 
     /// `Err` is where a delivery that has gone would be; `None` is not even that.

@@ -143,6 +143,25 @@ class XaTest extends JmsTest {
     }
 
     @Test
+    void aResumedBranchGoesOnReceiving() throws Exception {
+        send(queue, "before");
+        send(queue, "after");
+        MessageConsumer consumer = xa.session().createConsumer(queue);
+        Xid xid = XaClient.xid();
+        xa.resource().start(xid, TMNOFLAGS);
+        next(consumer);
+        xa.resource().end(xid, TMSUSPEND);
+        xa.resource().start(xid, TMRESUME);
+        next(consumer);
+        xa.resource().end(xid, TMSUCCESS);
+
+        assertThat(xa.resource().prepare(xid)).isEqualTo(XA_OK);
+        xa.finish(xid, true);
+        xa.connection().close();
+        assertThat(drain(queue)).isEmpty();
+    }
+
+    @Test
     void anotherConnectionCanJoin() throws Exception {
         Xid xid = xa.branch(billing());
         XaClient other = xa(broker.url());
@@ -204,7 +223,7 @@ class XaTest extends JmsTest {
             responder.session().createProducer(null).send(gone, responder.session().createMessage());
         });
         responder.resource().commit(xid, false);
-        assertThat(drain(output)).containsExactly("kept");
+        assertThat(texts(drain(output))).containsExactly("kept");
     }
 
     @Test
