@@ -22,7 +22,7 @@ impl Backlog {
     /// Serves consumers by priority, and in turn within one. Returns where one needs a read.
     pub(super) fn dispatch(&mut self, now: Timestamp) -> Option<Position> {
         let takers = self.consumers.iter().enumerate().filter(|(_, it)| !it.terms.browse);
-        let exclusive = takers.clone().find(|(_, it)| it.terms.exclusive).map(|(place, _)| place);
+        let exclusive = self.exclusive();
         let ready = takers.filter(|(_, consumer)| consumer.has_room());
         let mut ready: SmallVec<[_; 8]> = ready.map(|(place, it)| (it.key, place)).collect();
         let mut wanted = SmallVec::<[Position; 2]>::new();

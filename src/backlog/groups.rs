@@ -15,7 +15,7 @@ struct Group {
     name: Text,
     owner: ConsumerKey,
     in_flight: u32,
-    /// Its last message has gone out, or its owner has left.
+    /// Its last message has gone out, or its owner is to get no more.
     ended: bool,
     passed: Freed,
 }
@@ -51,9 +51,10 @@ impl Groups {
         if group.ended && group.in_flight == 0 { self.0.remove(name)?.passed } else { None }
     }
 
-    pub fn owner_left(&mut self, owner: ConsumerKey) -> Freed {
+    /// Ends the groups of the owners that are to get no more.
+    pub fn end(&mut self, is_out: impl Fn(ConsumerKey) -> bool) -> Freed {
         let freed = self.0.extract_if(|_, group| {
-            group.ended |= group.owner == owner;
+            group.ended |= is_out(group.owner);
             group.ended && group.in_flight == 0
         });
         let freed = freed.fold(None, |freed, (_, group)| union(freed, group.passed));

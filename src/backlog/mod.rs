@@ -193,7 +193,19 @@ impl Backlog {
         if let Err(place) = self.place_of(key) {
             let browse = terms.browse.then(|| Box::new(Browse::up_to(&self.tails)));
             self.consumers.insert(place, Consumer::new(key, terms, browse));
+            if self.exclusive() == Some(place) {
+                self.end_groups(|owner| owner != key);
+            }
         }
+    }
+
+    /// The place of the consumer that gets everything, if there is one.
+    fn exclusive(&self) -> Option<usize> {
+        self.consumers.iter().position(|it| it.terms.exclusive && !it.terms.browse)
+    }
+
+    fn end_groups(&mut self, is_out: impl Fn(ConsumerKey) -> bool) {
+        self.groups.end(is_out).into_iter().for_each(|span| self.offer_again(span));
     }
 
     fn detach(&mut self, key: ConsumerKey, received: u64, now: Timestamp) {
@@ -205,8 +217,7 @@ impl Backlog {
             let positions = held.map(|(&position, _)| position).collect();
             self.apply(Command::Settle(positions, Verdict::Unseen), now);
         }
-        let freed = self.groups.owner_left(key);
-        freed.into_iter().for_each(|span| self.offer_again(span));
+        self.end_groups(|owner| owner == key);
         self.rest_at = Some(now + REST_MILLIS);
     }
 

@@ -46,6 +46,24 @@ fn an_exclusive_consumer_keeps_the_queue_even_when_it_is_full() {
 }
 
 #[test]
+fn an_exclusive_consumer_takes_over_each_group_once_nothing_of_it_is_out() {
+    let mut queue = Scenario::new(AMPLE);
+    let of = |group: &str| Message { group: Some(group.into()), ..message() };
+    let first = queue.consumer(10);
+    queue.send(of("idle"));
+    queue.send(of("busy"));
+    let held = positions(&queue.take(first));
+    queue.apply([Command::Settle(vec![held[0]], Verdict::Consumed)]);
+
+    let only = queue.attach(Terms { exclusive: true, ..Terms::default() }, 0, 10);
+    queue.send(of("busy"));
+    queue.send(of("idle"));
+    assert_eq!(queue.received(only), [(4, 0)]);
+    queue.apply([Command::Settle(vec![held[1]], Verdict::Consumed)]);
+    assert_eq!(queue.received(only), [(3, 0)]);
+}
+
+#[test]
 fn handouts_that_never_reached_a_closing_consumer_come_back_as_new() {
     let mut queue = Scenario::new(AMPLE);
     let first = queue.consumer(3);
