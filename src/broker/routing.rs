@@ -78,7 +78,13 @@ impl Routes {
     }
 }
 
-/// The messages were accepted earlier. One whose temporary destination has gone since is dropped.
+/// The members of what was accepted earlier, less the temporary ones that have gone since.
+pub fn remaining(hub: &Hub, destination: &Destination) -> Vec<Route> {
+    let mut registry = hub.registry();
+    destination.members().iter().flat_map(|member| registry.routes(member)).flatten().collect()
+}
+
+/// The messages were accepted earlier, and go wherever they still can.
 pub async fn route(hub: &Hub, messages: Vec<Arc<Message>>, trial: bool) -> Vec<Parcel> {
     let (now, mut routes) = (hub.now(), Routes::default());
     let mut parcels = Vec::with_capacity(messages.len());
@@ -88,8 +94,15 @@ pub async fn route(hub: &Hub, messages: Vec<Arc<Message>>, trial: bool) -> Vec<P
             parcels.push(Parcel::later(Due { time, id: hub.next_id() }, recurrence, message));
             continue;
         }
-        for (place, route) in routes.to(hub, &message.destination).into_iter().flatten().enumerate()
-        {
+        let some;
+        let members = match routes.to(hub, &message.destination) {
+            Ok(all) => all,
+            Err(_) => {
+                some = remaining(hub, &message.destination);
+                &some
+            }
+        };
+        for (place, route) in members.iter().enumerate() {
             let (targets, meter) = match &route.via {
                 Via::Queue(id) => (smallvec![*id], None),
                 Via::Topic(topic, meter) => {

@@ -70,7 +70,7 @@ async fn fire(hub: &Hub, schedules: Vec<(Due, Schedule)>, now: Timestamp) {
         job.changes.push(Change::Schedule(due, None));
         // A temporary destination that has gone takes its schedules with it.
         if let Some((time, again)) = recurrence.and_then(|it| schedule::next(it, due.time, now))
-            && hub.registry().routes(&message.destination).is_ok()
+            && !routing::remaining(hub, &message.destination).is_empty()
         {
             job.parcels.push(Parcel::later(Due { time, id: hub.next_id() }, again, message));
         }

@@ -8,6 +8,7 @@ embedded_and_remote!(
     a_pattern_covers_destinations_made_later,
     a_list_sends_to_each_member,
     a_list_sends_to_all_or_none,
+    a_list_still_sends_when_a_temporary_member_goes_before_the_commit,
     a_virtual_topic_feeds_its_queues,
     a_destination_without_consumers_can_be_destroyed,
     a_temporary_queue_belongs_to_its_connection,
@@ -45,6 +46,18 @@ async fn a_list_sends_to_all_or_none(world: &mut World) -> Result<()> {
     world.fill("refusing", &["a", "b"]).await?;
     assert_fails!(world.queue("q,refusing").await?.send("c").await, Error::Full(_));
     assert_eq!(world.drain("q").await?, [""; 0]);
+    Ok(())
+}
+
+async fn a_list_still_sends_when_a_temporary_member_goes_before_the_commit(
+    world: &mut World,
+) -> Result<()> {
+    let session = world.session(AckMode::Transacted).await?;
+    let temporary = session.temporary_queue().await?;
+    session.queue(format!("q,{}", temporary.destination())).send("a").await?;
+    temporary.delete().await?;
+    session.commit().await?;
+    assert_eq!(world.drain("q").await?, ["a"]);
     Ok(())
 }
 
