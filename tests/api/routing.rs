@@ -16,6 +16,7 @@ embedded_and_remote!(
     advisories_announce_destinations_and_consumers,
     advisories_announce_connections,
     advisories_announce_dead_letters,
+    services_that_do_not_exist_are_refused_by_name,
 );
 
 async fn a_pattern_covers_destinations_made_later(world: &mut World) -> Result<()> {
@@ -164,5 +165,16 @@ async fn advisories_announce_dead_letters(world: &mut World) -> Result<()> {
     assert!(
         matches!(announced(&mut watcher).await?, Advisory::Discarded(message) if message.id() == id)
     );
+    Ok(())
+}
+
+async fn services_that_do_not_exist_are_refused_by_name(world: &mut World) -> Result<()> {
+    for (topics, refused) in [
+        ("ActiveMQ.Advisory.Queue,ActiveMQ.Advisory.SlowConsumer.>", "SlowConsumer"),
+        ("ActiveMQ.Scheduler.Management", "Scheduler"),
+    ] {
+        let started = world.topic(topics).await?.consumer().start().await;
+        assert!(matches!(started, Err(Error::Unsupported(reason)) if reason.contains(refused)));
+    }
     Ok(())
 }

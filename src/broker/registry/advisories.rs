@@ -160,8 +160,8 @@ fn check_watcher(watcher: &Registered) -> Result<(), Refusal> {
         format!("{destination} mixes advisory topics with others: use two consumers")
     } else if watcher.applicant.consume.prefetch == 0 {
         format!("{destination} cannot be pulled from: give its consumer a prefetch above 0")
-    } else if !watcher.members.iter().any(|topic| SUBJECTS.contains(&subject(topic))) {
-        format!("the advisory {destination} is not supported")
+    } else if let Some(topic) = watcher.members.iter().find(|it| !SUBJECTS.contains(&subject(it))) {
+        format!("the advisory {topic} is not supported")
     } else {
         return Ok(());
     };

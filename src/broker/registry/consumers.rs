@@ -88,6 +88,7 @@ impl Registry {
             let reason = format!("{destination} cannot have durable or shared subscriptions");
             return Err(Cause::Unsupported.because(reason));
         }
+        members.iter().try_for_each(names::check_supported)?;
         members.iter().try_for_each(|member| self.check_owner(member, applicant.peer.id))
     }
 

@@ -32,6 +32,11 @@ pub fn check_name(destination: &Destination) -> Result<(), Refusal> {
     if is_advisory(destination) {
         return Err(invalid(format!("only the broker publishes on {destination}")));
     }
+    check_supported(destination)
+}
+
+/// Refuses the names under which ActiveMQ's plugins answer.
+pub fn check_supported(destination: &Destination) -> Result<(), Refusal> {
     let plugins = ["ActiveMQ.Scheduler.Management", "ActiveMQ.Statistics."];
     if plugins.iter().any(|plugin| destination.name().starts_with(plugin)) {
         let reason = format!("{destination} is not supported: postino has no such service");
