@@ -78,9 +78,7 @@ impl Branches {
     pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool) -> bool {
         let lost = resends && self.ending(xid) == Some(Ending::Lost);
         let branch = self.open.entry(detached(xid)).or_insert_with(|| {
-            let reason = "the branch was rolled back when a connection was lost";
-            let failure = lost.then(|| Cause::RolledBack.because(reason));
-            let share = Share { failure, ..Share::default() };
+            let share = if lost { lost_share() } else { Share::default() };
             Branch { stage: Stage::Active, share, resends: false, members: HashMap::default() }
         });
         if branch.stage == Stage::Active {
@@ -144,7 +142,7 @@ impl Branches {
         let mut left = Vec::new();
         for (xid, branch) in &mut self.open {
             if branch.stage == Stage::Active && branch.members.contains_key(&connection) {
-                let replayable = branch.members.len() == 1 && branch.share.claims.is_empty();
+                let replayable = branch.members.len() == 1 && branch.share.is_replayable();
                 let ending = if replayable { Ending::RolledBack } else { Ending::Lost };
                 left.push((xid.clone(), ending, mem::take(&mut branch.share)));
             }
@@ -157,6 +155,12 @@ impl Branches {
 pub fn unknown(xid: &Xid) -> Refusal {
     let reason = format!("the branch {xid} is unknown: it was never started, or is finished");
     Cause::UnknownTransaction.because(reason)
+}
+
+/// Stands in for work that was rolled back, so that its branch cannot commit without it.
+pub fn lost_share() -> Share {
+    let reason = "the branch was rolled back when a connection was lost";
+    Share { failure: Some(Cause::RolledBack.because(reason)), ..Share::default() }
 }
 
 /// A copy that does not pin the frame that the xid came in.

@@ -20,6 +20,8 @@ mod schedule;
 mod scheduler;
 mod session;
 mod share;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 use std::sync::Arc;

@@ -43,6 +43,11 @@ impl Share {
         self.sends.is_empty() && self.claims.is_empty()
     }
 
+    /// Whether a failover client, which replays sends but no acks, would bring all of it again.
+    pub fn is_replayable(&self) -> bool {
+        self.claims.is_empty() && self.failure.is_none()
+    }
+
     pub fn acks(&self) -> Vec<(BacklogId, Ticket)> {
         let mut acks = Vec::new();
         for claim in &self.claims {

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::{Connection, Reply};
 use crate::{
     broker::{
+        branches,
         journal::Job,
         latch::Latch,
         routing,
@@ -168,8 +169,14 @@ impl Connection {
 
     pub(super) async fn abandon_transactions(&mut self) {
         let (latch, restored) = Latch::awaited();
-        for (_, transaction) in std::mem::take(&mut self.transactions) {
-            self.gather(transaction).await.roll_back(&self.hub, true, &latch);
+        for (id, transaction) in std::mem::take(&mut self.transactions) {
+            let share = self.gather(transaction).await;
+            if let TransactionId::Xa(xid) = &id
+                && !share.is_replayable()
+            {
+                self.hub.branches().hand_in(xid, self.peer.id, branches::lost_share());
+            }
+            share.roll_back(&self.hub, true, &latch);
         }
         let branches = self.hub.branches().connection_left(self.peer.id);
         // Other connections' consumers may have a part in these, and stay open.

@@ -73,7 +73,8 @@ impl Connection {
             }
         };
         if let Err(cause) = logged {
-            self.hub.branches().end(&xid, Ending::RolledBack);
+            // If this answer is lost, a replay without the acks must not succeed instead.
+            self.hub.branches().end(&xid, Ending::Lost);
             return Err(self.rolled_back(share, &cause));
         }
         self.hub.branches().prepared(&xid, share);

@@ -1,0 +1,147 @@
+//! The actors, driven by bare commands, on a store that only records what it is given.
+
+use std::{future, ops::Range, sync::Arc};
+
+use actix_rt::{Arbiter, System};
+use futures::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use super::{Core, Settings};
+use crate::{
+    command::{
+        Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
+        Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
+    },
+    message::{Destination, Message, MessageId, Timestamp},
+    store::{Change, DueSchedules, Found, Opened, Position, Read, Recovered, Store, StoreError},
+};
+
+const SESSION: SessionId = SessionId(1);
+const CONSUMER: ConsumerId = ConsumerId { session: SESSION, number: 1 };
+
+struct Log {
+    changes: Vec<Change>,
+    commits: u64,
+    /// No sync ends while this is set.
+    stalled: bool,
+    progress: mpsc::UnboundedSender<Result<u64, StoreError>>,
+}
+
+impl Store for Arc<Mutex<Log>> {
+    fn write(&self, changes: Vec<Change>) {
+        self.lock().changes.extend(changes);
+    }
+
+    fn commit(&self, changes: Vec<Change>) -> u64 {
+        self.write(changes);
+        let mut log = self.lock();
+        log.commits += 1;
+        if !log.stalled {
+            log.progress.send(Ok(log.commits)).unwrap();
+        }
+        log.commits
+    }
+
+    fn read(&self, _: Read) -> BoxFuture<'static, Found> {
+        future::ready(Found { entries: Vec::new(), end: Position::END, next_expiry: None }).boxed()
+    }
+
+    fn due(&self, _: Range<Timestamp>) -> BoxFuture<'static, DueSchedules> {
+        future::pending().boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'static, ()> {
+        future::ready(()).boxed()
+    }
+}
+
+fn with_broker(settings: Settings, test: impl AsyncFnOnce(&Core, &Mutex<Log>)) {
+    System::new().block_on(async {
+        let (progress, reports) = mpsc::unbounded_channel();
+        let log = Log { changes: Vec::new(), commits: 0, stalled: false, progress };
+        let log = Arc::new(Mutex::new(log));
+        let (store, recovered) = (Box::new(log.clone()), Recovered::default());
+        let opened = Opened { store, progress: reports, recovered };
+        test(&Core::start(opened, settings, vec![Arbiter::current()]), &log).await;
+    });
+}
+
+struct Client {
+    link: Link,
+    deliveries: Vec<Delivery>,
+}
+
+impl Client {
+    /// As a failover client: it takes over from the one before it.
+    async fn connect(core: &Core) -> Self {
+        let mut client = Self { link: core.link(None), deliveries: Vec::new() };
+        let login = Login { name: "client".into(), client_id: None, resends: true };
+        client.ask([Command::Connect(Box::new(login))]).await.unwrap();
+        client
+    }
+
+    /// Submits the commands as one run, and waits for the reply to the last.
+    async fn ask(&mut self, commands: impl IntoIterator<Item = Command>) -> Result<Answer, Cause> {
+        let mut requests: Vec<_> =
+            commands.into_iter().map(|command| Request { receipt: None, command }).collect();
+        requests.last_mut().unwrap().receipt = Some(Receipt(1));
+        self.link.requests.submit(requests, self.link.requests.room(1).await);
+        loop {
+            if let Some(reply) = self.listen().await {
+                return reply;
+            }
+        }
+    }
+
+    async fn listen(&mut self) -> Option<Result<Answer, Cause>> {
+        let mut reply = None;
+        for event in self.link.events.next().await.0 {
+            match event {
+                Event::Reply(_, result) => reply = Some(result.map_err(|refusal| refusal.cause)),
+                Event::Deliveries(_, deliveries) => self.deliveries.extend(deliveries),
+                other => panic!("unexpected {other:?}"),
+            }
+        }
+        reply
+    }
+
+    /// Puts a message in the queue `in`, and receives it.
+    async fn receive_one(&mut self) -> DeliveryRef {
+        let consume = Consume::new(Destination::queue("in"), 1);
+        self.ask([send("in", 1, None), Command::Consume(CONSUMER, consume.into())]).await.unwrap();
+        while self.deliveries.is_empty() {
+            self.listen().await;
+        }
+        DeliveryRef::Tag(self.deliveries[0].tag)
+    }
+}
+
+fn send(queue: &str, sequence: i64, transaction: Option<TransactionId>) -> Command {
+    let id = MessageId { sequence, ..MessageId::default() };
+    let message = Arc::new(Message::new(id, Destination::queue(queue)));
+    Command::Send { session: SESSION, transaction, message }
+}
+
+#[test]
+fn a_branch_whose_ack_was_lost_with_its_connection_fails_however_often_it_is_replayed() {
+    with_broker(Settings::default(), async |core, _| {
+        let xid = Xid::new(1, "global", "branch");
+        let id = TransactionId::Xa(xid.clone());
+        let replay = || [Command::Begin(id.clone()), send("out", 2, Some(id.clone()))];
+
+        let mut client = Client::connect(core).await;
+        let last = client.receive_one().await;
+        let (transaction, outcome) = (Some(id.clone()), Outcome::Consumed);
+        let ack = Ack { consumer: CONSUMER, transaction, first: None, last, outcome };
+        client.ask(replay().into_iter().chain([Command::Ack(ack)])).await.unwrap();
+
+        let mut cut_again = Client::connect(core).await;
+        cut_again.ask(replay()).await.unwrap();
+        for _ in 0..2 {
+            let finish = [Command::End(xid.clone()), Command::Prepare(xid.clone())];
+            let vote = Client::connect(core).await.ask(replay().into_iter().chain(finish)).await;
+            assert_eq!(vote, Err(Cause::RolledBack));
+        }
+    });
+}
