@@ -145,3 +145,17 @@ fn a_branch_whose_ack_was_lost_with_its_connection_fails_however_often_it_is_rep
         }
     });
 }
+
+#[test]
+fn a_queue_that_is_made_anew_is_logged_after_the_deletion_of_the_old_one() {
+    with_broker(Settings::default(), async |core, log| {
+        let create = || Command::CreateDestination(Destination::queue("q"));
+        let delete = Command::DeleteDestination(Destination::queue("q"));
+        Client::connect(core).await.ask([create(), delete, create()]).await.unwrap();
+        let changes = &log.lock().changes;
+        assert!(
+            matches!(changes[..], [Change::Create(..), Change::Delete(_), Change::Create(..)]),
+            "{changes:?}"
+        );
+    });
+}

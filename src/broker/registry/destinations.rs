@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     broker::{
-        journal::Notice,
+        journal::{Job, Notice},
         meter::Meter,
         queue::{Charter, Queue, QueueHandle},
         routing::{Route, Via},
@@ -136,10 +136,16 @@ impl Registry {
         }
         let (id, empty) = (BacklogId(hub.next_id()), Tally::default());
         let stored = (!name.is_temporary()).then(|| {
-            hub.store.write(vec![Change::Create(id, Box::new(Definition::Queue(name.clone())))]);
+            self.log_creation(id, Definition::Queue(name.clone()));
             (&empty, &[][..])
         });
         self.start_queue(id, name, stored, owner);
+    }
+
+    /// Through the journal, so that it follows the deletion of any backlog that it replaces.
+    pub(super) fn log_creation(&self, id: BacklogId, definition: Definition) {
+        let changes = vec![Change::Create(id, Box::new(definition))];
+        self.hub().journal.do_send(Job { changes, ..Job::default() });
     }
 
     pub(super) fn start_queue(

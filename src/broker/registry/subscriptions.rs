@@ -5,7 +5,6 @@ use actix::Addr;
 use super::{Registry, Stored, destinations::Actor, names::invalid};
 use crate::{
     broker::{
-        journal::Job,
         meter::Meter,
         queue::QueueHandle,
         topic::{Filter, Topic, TopicOrder},
@@ -13,7 +12,7 @@ use crate::{
     command::{Cause, Refusal},
     message::{Destination, Text},
     selector::Selector,
-    store::{BacklogId, Change, Definition, Subscription, Tally},
+    store::{BacklogId, Definition, Subscription, Tally},
 };
 
 pub struct Feed {
@@ -116,10 +115,7 @@ impl Registry {
         let (hub, empty) = (self.hub(), Tally::default());
         let id = BacklogId(hub.next_id());
         let stored = durable.then(|| {
-            let definition = Definition::Subscription(subscription.clone());
-            // Through the journal, so that it follows the deletion of the one that it replaces.
-            let changes = vec![Change::Create(id, Box::new(definition))];
-            hub.journal.do_send(Job { changes, ..Job::default() });
+            self.log_creation(id, Definition::Subscription(subscription.clone()));
             (&empty, &[][..])
         });
         let queue = self.start_subscription(id, &subscription.topic, filter, stored, retroactive);
