@@ -7,7 +7,7 @@ use actix::{Actor, Addr, AsyncContext, Context, Handler, StreamHandler};
 use foldhash::HashMap;
 use futures::stream;
 use smallvec::SmallVec;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::{
     duplicates::Duplicates,
@@ -54,6 +54,8 @@ pub struct Admission {
     pub verdict: oneshot::Sender<Result<(), Refusal>>,
     /// Only check the parcels, for a branch that sends them when it commits.
     pub trial: bool,
+    /// Kept until the job is stored, but not while a full backlog holds its `then` back.
+    pub room: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 /// The journal's account of one backlog.
@@ -116,6 +118,7 @@ struct Logged {
     first_due: Option<Timestamp>,
     /// A full backlog may hold its `then` back.
     patient: bool,
+    room: Option<Arc<OwnedSemaphorePermit>>,
     then: Option<Then>,
 }
 
@@ -229,10 +232,10 @@ impl Journal {
         is_kept
     }
 
-    fn log(&mut self, job: Job, patient: bool) {
+    fn log(&mut self, job: Job, patient: bool, room: Option<Arc<OwnedSemaphorePermit>>) {
         let Job { parcels, removals, mut changes, resends, mut sync, then, .. } = job;
         let entries = Vec::with_capacity(parcels.len());
-        let mut logged = Logged { entries, patient, then, ..Logged::default() };
+        let mut logged = Logged { entries, patient, room, then, ..Logged::default() };
         sync |= !changes.is_empty();
         for parcel in parcels {
             let resendable = resends.then(|| parcel.message.clone());
@@ -268,9 +271,11 @@ impl Journal {
     /// Tells each backlog of all these jobs at once. Their senders hear when the backlogs have.
     fn announce(&mut self, jobs: impl IntoIterator<Item = Logged>) {
         let (mut told, mut thens) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        let mut rooms = SmallVec::<[_; 4]>::new();
         for mut job in jobs {
             let patient = job.then.take_if(|_| job.patient).map(Latch::new);
             thens.extend(job.then);
+            rooms.extend(job.room);
             job.first_due.into_iter().for_each(|due| self.alarm.set(due));
             let mut tell = |id, add: &mut dyn FnMut(&mut News)| {
                 let Some(Book { news, .. }) = self.books.get_mut(&id) else { return };
@@ -290,7 +295,10 @@ impl Journal {
                 });
             }
         }
-        let latch = Latch::new(|| thens.into_iter().for_each(|then: Then| then()));
+        let latch = Latch::new(|| {
+            thens.into_iter().for_each(|then: Then| then());
+            drop(rooms);
+        });
         for id in told {
             let Some(book) = self.books.get_mut(&id) else { continue };
             let News { stored, removed, patient } = mem::take(&mut book.news);
@@ -315,19 +323,19 @@ impl Handler<Job> for Journal {
         if job.resends {
             self.drop_duplicates(&mut job);
         }
-        let Some(Admission { verdict, trial }) = job.admission.take() else {
-            return self.log(job, false);
+        let Some(Admission { verdict, trial, room }) = job.admission.take() else {
+            return self.log(job, false, None);
         };
-        let room = self.check_room(&job);
-        if room.is_ok() {
+        let judged = self.check_room(&job);
+        if judged.is_ok() {
             if trial {
                 (job.parcels, job.removals) = Default::default();
             }
             // Holding back a commit that consumes could stop the very consumer that makes room.
             let patient = job.removals.is_empty();
-            self.log(job, patient);
+            self.log(job, patient, room);
         }
-        let _ = verdict.send(room);
+        let _ = verdict.send(judged);
     }
 }
 

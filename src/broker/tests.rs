@@ -13,6 +13,7 @@ use crate::{
         Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
         Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
     },
+    config::Policy,
     message::{Destination, Message, MessageId, Timestamp},
     store::{Change, DueSchedules, Found, Opened, Position, Read, Recovered, Store, StoreError},
 };
@@ -157,5 +158,23 @@ fn a_queue_that_is_made_anew_is_logged_after_the_deletion_of_the_old_one() {
             matches!(changes[..], [Change::Create(..), Change::Delete(_), Change::Create(..)]),
             "{changes:?}"
         );
+    });
+}
+
+#[test]
+fn sends_within_a_limit_take_up_their_clients_room_until_they_are_stored() {
+    let mut settings = Settings::default();
+    let policy = Policy { max_messages: Some(1000), ..Policy::default() };
+    settings.policies.add(&Destination::queue("q"), policy);
+    with_broker(settings, async |core, log| {
+        let mut client = Client::connect(core).await;
+        log.lock().stalled = true;
+        let answered_at_once = || Command::OpenProducer(Destination::queue("q"));
+        client.ask([send("q", 1, None), answered_at_once()]).await.unwrap();
+        assert!(client.link.requests.room(usize::MAX).now_or_never().is_none());
+
+        log.lock().stalled = false;
+        client.ask([Command::Flush]).await.unwrap();
+        drop(client.link.requests.room(usize::MAX).await);
     });
 }

@@ -110,7 +110,8 @@ impl Connection {
     /// Waits until the job is admitted, but not until it is stored.
     pub(super) async fn log_within_limits(&self, job: Job, trial: bool) -> Result<(), Refusal> {
         let (verdict, judged) = oneshot::channel();
-        self.hub.journal.do_send(Job { admission: Some(Admission { verdict, trial }), ..job });
+        let admission = Some(Admission { verdict, trial, room: self.room.clone() });
+        self.hub.journal.do_send(Job { admission, ..job });
         judged.await.unwrap_or_else(|_| Err(Cause::Closed.because("the broker has stopped")))
     }
 }
