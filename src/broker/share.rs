@@ -66,6 +66,10 @@ impl Share {
             let latch = latch.clone();
             match claim {
                 Claim::Of(session, key, unacked) => {
+                    // An actor whose last address is dropped on another thread can stop with mail
+                    // unread, so the mail carries one.
+                    let kept_alive = session.clone();
+                    let latch = Latch::new(|| drop((latch, kept_alive)));
                     session.do_send(Tasks::of(Task::Restore { key, unacked, closing }, latch));
                 }
                 Claim::Recovered(tickets) => hub.journal.do_send(Notice::Return(tickets, latch)),
