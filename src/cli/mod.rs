@@ -1,5 +1,6 @@
 //! The `postino` command.
 
+mod config;
 mod serve;
 
 use std::{io::IsTerminal, process::ExitCode};

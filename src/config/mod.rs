@@ -11,7 +11,7 @@ pub use policy::{Policy, Redelivery, WhenFull};
 const MIB: usize = 1 << 20;
 
 /// Sizes past which the broker refuses, spills to disk or disconnects.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
     /// One message, as it is sent.

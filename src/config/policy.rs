@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 /// The rules for the destinations that match a pattern.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -44,7 +46,8 @@ impl Policy {
 }
 
 /// What becomes of a send to a full destination.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum WhenFull {
     /// The message is kept, and its producer waits for the receipt until there is room again.
     /// Producers that do not wait for receipts are refused at twice the limit.

@@ -75,27 +75,43 @@ impl BrokerBuilder {
     }
 
     fn check(&self) -> Result<(), String> {
-        let Limits { message_bytes, transaction_bytes, .. } = self.settings.limits;
-        if message_bytes > LARGEST_MESSAGE_BYTES || transaction_bytes > LARGEST_TRANSACTION_BYTES {
-            return Err(
-                "the limit of a message is 1 GiB at most, and of a transaction 2 GiB".into()
-            );
-        }
-        for (pattern, policy) in self.settings.policies.iter() {
-            let blame = |problem: &str| format!("the policy for {pattern} cannot work: {problem}");
-            if policy.redelivery.attempts == 0 || !(1.0..).contains(&policy.redelivery.back_off) {
-                return Err(blame("its attempts and its back-off must be at least 1"));
-            }
-            for queue in policy.expiry_queue.iter().chain([&policy.dead_letter_queue]) {
-                check_name(&Destination::queue(queue)).map_err(|it| blame(&it.reason))?;
-            }
-        }
-        Ok(())
+        check_limits(&self.settings.limits)?;
+        self.settings.policies.iter().try_for_each(|(pattern, policy)| {
+            check_policy(policy)
+                .map_err(|problem| format!("the policy for {pattern} cannot work: {problem}"))
+        })
     }
 }
 
+pub fn check_limits(limits: &Limits) -> Result<(), String> {
+    if !(1..=LARGEST_MESSAGE_BYTES).contains(&limits.message_bytes) {
+        return Err("message_bytes must be above 0, and 1 GiB at most".into());
+    }
+    if !(1..=LARGEST_TRANSACTION_BYTES).contains(&limits.transaction_bytes) {
+        return Err("transaction_bytes must be above 0, and 2 GiB at most".into());
+    }
+    if limits.slow_subscriber_bytes == 0 {
+        return Err("slow_subscriber_bytes must be above 0".into());
+    }
+    Ok(())
+}
+
+pub fn check_policy(policy: &Policy) -> Result<(), String> {
+    if policy.redelivery.attempts == 0 {
+        return Err("attempts counts the first delivery too, so it must be at least 1".into());
+    }
+    if !(1.0..).contains(&policy.redelivery.back_off) {
+        return Err("back_off multiplies each wait, so it must be at least 1".into());
+    }
+    if policy.max_messages == Some(0) || policy.max_bytes == Some(0) {
+        return Err("a limit of 0 would refuse every message: leave it out for no limit".into());
+    }
+    let mut queues = policy.expiry_queue.iter().chain([&policy.dead_letter_queue]);
+    queues.try_for_each(|queue| check_name(&Destination::queue(queue)).map_err(|it| it.reason))
+}
+
 /// Takes `host:port` or `tcp://host:port`.
-pub(super) fn loopback(text: &str) -> Result<SocketAddr, StartError> {
+pub fn loopback(text: &str) -> Result<SocketAddr, StartError> {
     let addresses = text.trim().trim_start_matches("tcp://").to_socket_addrs();
     // Java tries `localhost` over IPv4 first.
     let address = addresses.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));

@@ -9,6 +9,8 @@ use std::{net::SocketAddr, path::Path, path::PathBuf, thread::JoinHandle, time::
 
 use tokio::sync::{oneshot, watch};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::builder::{check_limits, check_policy, loopback};
 pub use self::{builder::BrokerBuilder, error::StartError};
 use crate::{
     broker::Core,

@@ -87,7 +87,9 @@ async fn run(
         stopped,
         thread,
     };
-    started.take().map(|started| started.send(Ok(broker)));
+    if let Some(started) = started.take() {
+        let _ = started.send(Ok(broker));
+    }
     tokio::select! {
         _ = stop => {}
         _ = core.failure() => {}

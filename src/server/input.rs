@@ -30,7 +30,11 @@ impl Input {
         if self.is_full() {
             self.read_size = LARGEST_READ.min(self.read_size * 4);
         }
-        if count == 0 { Err(Ending::Left) } else { Ok(count) }
+        match count {
+            0 if self.bytes.is_empty() => Err(Ending::Left),
+            0 => Err(Ending::Broken("the client left in the middle of a frame".into())),
+            _ => Ok(count),
+        }
     }
 
     /// Gives back the memory of a busier time.

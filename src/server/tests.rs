@@ -21,7 +21,7 @@ use crate::{
         Tag,
     },
     message::{Message, Value},
-    protocol::openwire::tests::frames::*,
+    protocol::openwire::tests::{frames::*, offer},
 };
 
 const MIB: usize = 1 << 20;

@@ -1,7 +1,5 @@
 //! Frames spelled out field by field, sharing no code with the reader or the writer.
 
-use crate::message::{Properties, Value};
-
 pub const CONNECTION: &str = "ID:host-1:1";
 pub const SESSION: i64 = 2;
 pub const CONSUMER: i64 = 3;
@@ -97,10 +95,9 @@ pub fn xa_transaction() -> Wire {
     object(112).i32(7).bytes(b"global").bytes(b"branch")
 }
 
-pub fn offer(version: i32, options: &[(&str, Value)]) -> Wire {
-    let options = options.iter().map(|(name, value)| ((*name).into(), value.clone()));
-    let Properties::OpenWire(map) = Properties::new(&options.collect::<Vec<_>>());
-    Wire(vec![1]).raw(b"ActiveMQ").i32(version).bytes(&map)
+/// `options` is a primitive map.
+pub fn wire_format_info(version: i32, options: &[u8]) -> Wire {
+    Wire(vec![1]).raw(b"ActiveMQ").i32(version).bytes(options)
 }
 
 pub fn connection_info(command_id: i32, fault_tolerant: bool) -> Wire {

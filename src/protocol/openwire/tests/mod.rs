@@ -13,12 +13,18 @@ use super::OpenWire;
 use crate::{
     command::{Answer, Command, ConsumerId, Delivery, Event, Refusal, Request, SessionId, Tag},
     config::Limits,
-    message::{Message, Value},
+    message::{Message, Properties, Value},
     protocol::{Hangup, Output, Protocol},
 };
 
 const OUR_CONSUMER: ConsumerId = ConsumerId { session: SessionId(SESSION), number: CONSUMER };
 const MESSAGE_LIMIT: usize = 200_000;
+
+pub fn offer(version: i32, options: &[(&str, Value)]) -> Wire {
+    let options = options.iter().map(|(name, value)| ((*name).into(), value.clone()));
+    let Properties::OpenWire(map) = Properties::new(&options.collect::<Vec<_>>());
+    wire_format_info(version, &map)
+}
 
 /// Plays the client on one side of the protocol, and the broker on the other.
 struct Bench {

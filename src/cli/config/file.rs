@@ -1,0 +1,179 @@
+//! The layout of the TOML file. Each value keeps its place, so that a mistake can name its line.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use humantime_serde::Serde;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Config;
+use crate::{
+    Destination, Limits, Policy, WhenFull,
+    embed::{check_limits, check_policy, loopback},
+};
+
+type Key<T> = Option<Spanned<T>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    data: Key<PathBuf>,
+    listen: Key<Vec<Spanned<String>>>,
+    admin: Key<String>,
+    limits: Option<LimitsTable>,
+    #[serde(default)]
+    policy: Vec<Spanned<PolicyTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table that starts with [limits]")]
+struct LimitsTable {
+    message_bytes: Key<ByteSize>,
+    transaction_bytes: Key<ByteSize>,
+    memory_bytes: Key<ByteSize>,
+    slow_subscriber_bytes: Key<ByteSize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table that starts with [[policy]]")]
+struct PolicyTable {
+    queue: Key<String>,
+    topic: Key<String>,
+    max_messages: Key<u64>,
+    max_bytes: Key<ByteSize>,
+    when_full: Key<WhenFull>,
+    dead_letter_queue: Key<String>,
+    expiry_queue: Key<String>,
+    #[serde(default)]
+    redelivery: RedeliveryTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { attempts = 3, delay = \"5s\" }")]
+struct RedeliveryTable {
+    attempts: Key<u32>,
+    delay: Key<Serde<Duration>>,
+    back_off: Key<f64>,
+    max_delay: Key<Serde<Duration>>,
+}
+
+pub struct Mistake {
+    /// The offset of its first byte.
+    pub at: usize,
+    pub problem: String,
+}
+
+fn mistake<T>(value: &Spanned<T>, problem: impl ToString) -> Mistake {
+    Mistake { at: value.span().start, problem: problem.to_string() }
+}
+
+/// A relative path is taken from `folder`.
+pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
+    let file: File = toml::from_str(text).map_err(|error| Mistake {
+        at: error.span().unwrap_or_default().start,
+        problem: error.message().into(),
+    })?;
+    let mut config = Config::default();
+    if let Some(data) = file.data {
+        if data.get_ref().as_os_str().is_empty() {
+            return Err(mistake(&data, "data needs the name of a folder"));
+        }
+        config.data = folder.join(data.get_ref());
+    }
+    if let Some(listen) = file.listen {
+        if listen.get_ref().is_empty() {
+            return Err(mistake(&listen, "listen needs an address, or no client could connect"));
+        }
+        config.listen = listen.into_inner().into_iter().map(address).collect::<Result<_, _>>()?;
+    }
+    config.admin = file.admin.map_or(Ok(config.admin), address)?;
+    config.limits = file.limits.map_or(Ok(config.limits), LimitsTable::read)?;
+    for table in file.policy {
+        let pattern = pattern(&table, &config.policies)?;
+        config.policies.push((pattern, table.into_inner().read()?));
+    }
+    Ok(config)
+}
+
+fn address(text: Spanned<String>) -> Result<String, Mistake> {
+    loopback(text.get_ref()).map_err(|error| mistake(&text, error))?;
+    Ok(text.into_inner())
+}
+
+fn pattern(
+    table: &Spanned<PolicyTable>,
+    earlier: &[(Destination, Policy)],
+) -> Result<Destination, Mistake> {
+    let (name, pattern) = match (&table.get_ref().queue, &table.get_ref().topic) {
+        (Some(name), None) => (name, Destination::queue(name.get_ref())),
+        (None, Some(name)) => (name, Destination::topic(name.get_ref())),
+        _ => {
+            let problem = "a policy needs either `queue` or `topic`, such as queue = \"orders.>\"";
+            return Err(mistake(table, problem));
+        }
+    };
+    let members = pattern.members();
+    let is_unclear = |segment: &str| segment.len() > 1 && segment.contains(['*', '>']);
+    let is_taken = |member| earlier.iter().any(|(other, _)| other.members().contains(member));
+    let problem = if members.is_empty() || pattern.name().trim().is_empty() {
+        "a policy needs a name or a pattern: \">\" covers every name".into()
+    } else if members.iter().flat_map(Destination::segments).any(is_unclear) {
+        "`*` and `>` stand for whole segments between dots, as in \"orders.*\"".into()
+    } else if let Some(member) = members.iter().find(|member| is_taken(member)) {
+        format!("{member} has a policy already: put its settings in one")
+    } else {
+        return Ok(pattern);
+    };
+    Err(mistake(name, problem))
+}
+
+/// Settings that are checked after each key, so that the key at fault is known.
+struct Draft<T> {
+    settings: T,
+    check: fn(&T) -> Result<(), String>,
+}
+
+impl<T> Draft<T> {
+    fn set<V>(&mut self, key: Key<V>, put: fn(&mut T, V)) -> Result<(), Mistake> {
+        let Some(value) = key else { return Ok(()) };
+        let at = value.span().start;
+        put(&mut self.settings, value.into_inner());
+        (self.check)(&self.settings).map_err(|problem| Mistake { at, problem })
+    }
+}
+
+fn in_memory(size: ByteSize) -> usize {
+    size.as_u64().try_into().unwrap_or(usize::MAX)
+}
+
+impl LimitsTable {
+    fn read(self) -> Result<Limits, Mistake> {
+        let mut draft = Draft { settings: Limits::default(), check: check_limits };
+        draft.set(self.message_bytes, |it, size| it.message_bytes = in_memory(size))?;
+        draft.set(self.transaction_bytes, |it, size| it.transaction_bytes = in_memory(size))?;
+        draft.set(self.memory_bytes, |it, size| it.memory_bytes = in_memory(size))?;
+        draft.set(self.slow_subscriber_bytes, |it, size| it.slow_subscriber_bytes = size.0)?;
+        Ok(draft.settings)
+    }
+}
+
+impl PolicyTable {
+    fn read(self) -> Result<Policy, Mistake> {
+        let mut draft = Draft { settings: Policy::default(), check: check_policy };
+        draft.set(self.max_messages, |it, count| it.max_messages = Some(count))?;
+        draft.set(self.max_bytes, |it, size| it.max_bytes = Some(size.0))?;
+        draft.set(self.when_full, |it, choice| it.when_full = choice)?;
+        draft.set(self.dead_letter_queue, |it, name| it.dead_letter_queue = name)?;
+        draft.set(self.expiry_queue, |it, name| it.expiry_queue = Some(name))?;
+        let RedeliveryTable { attempts, delay, back_off, max_delay } = self.redelivery;
+        draft.set(attempts, |it, count| it.redelivery.attempts = count)?;
+        draft.set(delay, |it, time| it.redelivery.delay = *time)?;
+        draft.set(back_off, |it, factor| it.redelivery.back_off = factor)?;
+        draft.set(max_delay, |it, time| it.redelivery.max_delay = *time)?;
+        Ok(draft.settings)
+    }
+}

@@ -1,0 +1,113 @@
+use std::time::Duration;
+
+use super::*;
+use crate::{Redelivery, WhenFull};
+
+fn parse(text: &str) -> Result<Config, String> {
+    Config::parse(text, Path::new("etc/postino.toml")).map_err(|error| error.to_string())
+}
+
+fn documented_example() -> &'static str {
+    let page = include_str!("../../../docs/configuration.md");
+    page.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0
+}
+
+#[test]
+fn the_documented_example_means_what_it_says() {
+    let orders = Policy {
+        max_messages: Some(100_000),
+        max_bytes: None,
+        when_full: WhenFull::Refuse,
+        dead_letter_queue: "failed.orders".into(),
+        expiry_queue: Some("expired.orders".into()),
+        redelivery: Redelivery {
+            attempts: 5,
+            delay: Duration::from_millis(500),
+            back_off: 2.0,
+            max_delay: Duration::from_secs(90),
+        },
+    };
+    let prices = Policy { max_bytes: Some(1_500_000_000), ..Policy::default() };
+    let expected = Config {
+        data: "/var/lib/postino".into(),
+        listen: vec!["127.0.0.1:61616".into(), "[::1]:61616".into()],
+        admin: "127.0.0.1:8161".into(),
+        limits: Limits { message_bytes: 10 << 20, memory_bytes: 512 << 20, ..Limits::default() },
+        policies: vec![
+            (Destination::queue("orders.>"), orders),
+            (Destination::topic("prices.*"), prices),
+        ],
+    };
+    assert_eq!(parse(documented_example()), Ok(expected));
+}
+
+#[test]
+fn an_empty_file_is_the_defaults() {
+    assert_eq!(parse(""), Ok(Config::default()));
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    for text in [documented_example(), "admin = '127.0.0.1:1'\n\n[limits]\nmessage_bytes = 0\n"] {
+        assert_eq!(parse(&format!("\u{FEFF}{}", text.replace('\n', "\r\n"))), parse(text));
+    }
+}
+
+#[test]
+fn a_relative_folder_starts_at_the_file() {
+    assert_eq!(parse("data = 'store'").unwrap().data, Path::new("etc/store"));
+}
+
+#[test]
+fn sizes_are_read_as_people_write_them() {
+    for (size, bytes) in [("4096", 4096), ("'4 kib'", 4096), ("'4K'", 4000), ("'0.5MiB'", 1 << 19)]
+    {
+        let limits = parse(&format!("limits.memory_bytes = {size}")).unwrap().limits;
+        assert_eq!(limits.memory_bytes, bytes, "{size}");
+    }
+}
+
+#[test]
+fn a_mistake_names_its_line() {
+    const POLICY: &str = "[[policy]]\nqueue = 'q'\n";
+    // Each is on the last line.
+    let mistakes = [
+        ("", "dta = 'x'", "unknown field `dta`, expected one of `data`"),
+        ("", "data = ''", "name of a folder"),
+        ("", "data = x", "quoted"),
+        ("", "listen = []", "needs an address"),
+        ("listen = [\n'127.0.0.1:1',\n", "'61616']", "host:port"),
+        ("", "admin = '0.0.0.0:1'", "not a loopback address"),
+        ("admin = '127.0.0.1:1'\n", "admin = '127.0.0.1:2'", "duplicate key"),
+        ("[limits]\n", "message_size = 1", "`message_bytes`"),
+        ("[limits]\n", "message_bytes = 'lots'", "\"lots\""),
+        ("[limits]\n", "message_bytes = '1,5 MiB'", "\"1,5 MiB\""),
+        ("[limits]\n", "message_bytes = -1", "-1"),
+        ("[limits]\n", "message_bytes = '2GiB'", "1 GiB at most"),
+        ("[limits]\n", "transaction_bytes = 0", "above 0"),
+        ("", "[[policy]]", "either `queue` or `topic`"),
+        ("[[policy]]\n", "queue = ' '", "a name or a pattern"),
+        ("[[policy]]\n", "queue = 'orders*'", "whole segments"),
+        (POLICY, "max_messages = 0", "leave it out"),
+        (POLICY, "max_messages = '1k'", "\"1k\""),
+        (POLICY, "when_full = 'drop'", "unknown variant `drop`, expected `wait` or `refuse`"),
+        (POLICY, "dead_letter_queue = 'dead.>'", "name one destination"),
+        (POLICY, "expiry_queue = ''", "needs a name"),
+        (POLICY, "redelivery = 3", "attempts = 3"),
+        (POLICY, "redelivery.attempts = 0", "at least 1"),
+        (POLICY, "redelivery.back_off = nan", "at least 1"),
+        (POLICY, "redelivery.delay = 5", "a duration"),
+        (POLICY, "redelivery.delay = '5'", "a duration"),
+        (POLICY, "redelivery.dely = '5s'", "`delay`"),
+        (
+            "[[policy]]\nqueue = 'a,b'\n[[policy]]\n",
+            "queue = 'b'",
+            "queue://b has a policy already",
+        ),
+    ];
+    for (before, wrong, problem) in mistakes {
+        let error = parse(&format!("# postino\n{before}{wrong}\n")).unwrap_err();
+        let place = format!("etc/postino.toml, line {}: ", before.lines().count() + 2);
+        assert!(error.starts_with(&place) && error.contains(problem), "{wrong}: {error}");
+    }
+}
