@@ -147,6 +147,12 @@ impl Backlog {
         [retry, self.expiry.next_sweep(), self.rest_time()].into_iter().flatten().min()
     }
 
+    /// Whether something that was discarded has yet to show in [`Effects::discards`], because its
+    /// body is being read back. Until then the verdict is not stored, and must not be confirmed.
+    pub fn owes_discards(&self) -> bool {
+        !self.doomed.is_empty()
+    }
+
     pub fn counters(&self) -> Counters {
         Counters {
             waiting: self.stock.waiting(),

@@ -89,6 +89,8 @@ pub struct Queue {
     backlog: Backlog,
     sessions: HashMap<ConsumerKey, Addr<Session>>,
     held_back: Vec<Latch>,
+    /// Answers that wait until the backlog's discards have been logged.
+    deferred: Vec<Latch>,
     timer: Option<(Timestamp, SpawnHandle)>,
     has_spilled: bool,
     meter: Meter,
@@ -114,6 +116,7 @@ impl Queue {
             backlog: Backlog::new(id, rules, stored.unwrap_or(&Tally::default()), locked),
             sessions: HashMap::default(),
             held_back: Vec::new(),
+            deferred: Vec::new(),
             timer: None,
             has_spilled: false,
             meter,
@@ -133,7 +136,7 @@ impl Queue {
     fn run(
         &mut self,
         commands: impl IntoIterator<Item = Command>,
-        latches: Vec<Latch>,
+        mut latches: Vec<Latch>,
         context: &mut Context<Self>,
     ) {
         let now = self.hub.now();
@@ -146,6 +149,11 @@ impl Queue {
         let effects = self.backlog.advance(now, self.room());
         let counters = self.backlog.counters();
         self.report(counters, self.backlog.bytes_in_memory());
+        if self.backlog.owes_discards() {
+            self.deferred.append(&mut latches);
+        } else {
+            latches.append(&mut self.deferred);
+        }
         self.perform(effects, latches, context);
         self.enforce_limits(counters);
         self.set_timer(now, context);

@@ -1,6 +1,6 @@
 //! Brokers inside a program.
 
-use postino::{AckMode, Broker, Error, Result};
+use postino::{AckMode, Broker, Error, Limits, Message, Result};
 use tokio::runtime::Builder;
 
 use crate::world::*;
@@ -60,4 +60,25 @@ fn a_connection_that_outlives_its_runtime_fails_and_does_not_hang() {
         assert_fails!(session.queue("q").send("a").await, Error::ConnectionLost(_));
         broker.stop().await;
     });
+}
+
+#[tokio::test]
+async fn a_flush_waits_for_dead_letters_whose_bodies_are_on_disk() -> Result<()> {
+    let mut limits = Limits::default();
+    limits.memory_bytes = 0;
+    let broker = Broker::builder().temporary().limits(limits).start().await.unwrap();
+    let session = broker.connect().await?.session(AckMode::Client).await?;
+    let mut consumer = session.queue("bulky").consumer().start().await?;
+    let mut held = Vec::new();
+    for _ in 0..40 {
+        session.queue("bulky").send(Message::bytes(vec![0; 300_000])).await?;
+        held.push(consumer.receive().await?);
+    }
+    for delivery in held {
+        delivery.dead_letter("too bulky").await?;
+    }
+    session.flush().await?;
+    let dead = broker.counters().into_iter().find(|(name, _)| name.name() == "ActiveMQ.DLQ");
+    assert_eq!(dead.map(|(_, counters)| counters.waiting), Some(40));
+    Ok(())
 }
