@@ -7,6 +7,7 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+pub mod testkit;
 
 mod embed;
 
@@ -27,6 +28,7 @@ mod command;
 mod selector;
 
 mod config;
+mod faults;
 mod message;
 
 pub use client::{

@@ -3,7 +3,10 @@
 use std::mem;
 
 use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse};
-use crate::store::{Entry, Position};
+use crate::{
+    faults::Fault,
+    store::{Entry, Position},
+};
 
 /// Dispatch pauses while this many bytes have not left for the consumer's socket.
 const UNSENT_BYTES: usize = 1 << 20;
@@ -70,6 +73,7 @@ impl Consumer {
         if self.round.is_empty() {
             return None;
         }
+        Fault::BrokenOrder.is_planted().then(|| self.round.reverse());
         let paced = (self.unpaced_bytes >= PACE_BYTES).then(|| mem::take(&mut self.unpaced_bytes));
         Some(Round { consumer: self.key, handouts: mem::take(&mut self.round), paced })
     }

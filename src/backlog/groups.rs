@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::ConsumerKey;
-use crate::{message::Text, store::Position};
+use crate::{faults::Fault, message::Text, store::Position};
 
 /// Messages that other consumers passed over, and must look at again.
 pub type Freed = Option<Range<Position>>;
@@ -29,7 +29,7 @@ impl Groups {
             return true;
         };
         group.passed = union(group.passed.take(), Some(position.alone()));
-        false
+        Fault::SplitGroup.is_planted()
     }
 
     /// Returns the name to give to `landed`, and whether the consumer is new to the group.

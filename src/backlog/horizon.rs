@@ -4,6 +4,7 @@
 //! lies below the horizon may have been delivered, and comes back flagged.
 
 use crate::{
+    faults::Fault,
     message::Timestamp,
     store::{Lanes, Position},
 };
@@ -32,7 +33,7 @@ impl Horizon {
     }
 
     pub fn is_suspect(&self, position: Position) -> bool {
-        position.number() < self.suspect[position.lane()]
+        position.number() < self.suspect[position.lane()] && !Fault::UnflaggedRepeat.is_planted()
     }
 
     /// Whether this may be handed out now. It raises the horizon well before that is needed.

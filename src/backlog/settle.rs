@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Backlog, Reason, Verdict, stock::Held};
 use crate::{
+    faults::Fault,
     message::Timestamp,
     store::{Change, Marks, Position, Shelf},
 };
@@ -14,14 +15,16 @@ const LAST_RESORT_DELAY: Duration = Duration::from_secs(1);
 impl Backlog {
     pub(super) fn settle(&mut self, position: Position, verdict: &Verdict, now: Timestamp) {
         if *verdict == Verdict::Consumed {
-            if let Some(shelf) = self.forget(position).filter(|&shelf| shelf != Shelf::Memory) {
+            if let Some(shelf) = self.forget(position).filter(|&shelf| shelf != Shelf::Memory)
+                && !Fault::LostAck.is_planted()
+            {
                 self.effects.changes.push(Change::Remove(self.id, shelf, position));
             }
             return;
         }
         let Some(held) = self.stock.held().get(&position) else { return };
         let marks = held.marks;
-        let attempts = marks.attempts.saturating_add(1);
+        let attempts = marks.attempts.saturating_add((!Fault::DroppedCount.is_planted()).into());
         let failed = Marks { attempts, flagged: true, not_before: 0 };
         match verdict {
             Verdict::Consumed | Verdict::Unseen => self.put_back(position),

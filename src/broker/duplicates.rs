@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::{
     backlog::Ranges,
+    faults::Fault,
     message::{MessageId, ProducerId, Text},
     store::Change,
 };
@@ -48,6 +49,7 @@ impl Duplicates {
         let producers = self.connections.get(&producer.connection);
         let window = producers.and_then(|it| it.get(&(producer.session, producer.number)));
         window.is_some_and(|window| window.sequences.end_of(*sequence).is_some())
+            && !Fault::StoredTwice.is_planted()
     }
 
     /// `kept` says that the message goes to disk, so that its id must too.

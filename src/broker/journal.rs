@@ -22,6 +22,7 @@ use crate::{
     backlog::{Command, Verdict},
     command::{Cause, Refusal},
     config::{Policy, WhenFull},
+    faults::Fault,
     message::{Destination, Text, Timestamp},
     store::{
         BacklogId, Change, Entry, Lanes, Marks, Position, Progress, Schedule, Shelf, Store,
@@ -252,6 +253,7 @@ impl Journal {
         }
         logged.removals = removals;
 
+        sync &= !Fault::EarlyConfirm.is_planted();
         if sync {
             self.last_commit = self.store.commit(changes);
         } else if !changes.is_empty() {
@@ -329,7 +331,8 @@ impl Handler<Job> for Journal {
         let judged = self.check_room(&job);
         if judged.is_ok() {
             if trial {
-                (job.parcels, job.removals) = Default::default();
+                job.parcels.retain(|_| Fault::LeakyPrepare.is_planted());
+                job.removals.clear();
             }
             // Holding back a commit that consumes could stop the very consumer that makes room.
             let patient = job.removals.is_empty();

@@ -29,8 +29,10 @@ use std::sync::Arc;
 use actix_rt::ArbiterHandle;
 use futures::future::join_all;
 
+pub use duplicates::Duplicates;
 pub use hub::Settings;
 pub use registry::check_name;
+pub use session::{Parting, Post, Unacked, Window};
 
 use self::{connection::Connection, hub::Hub, latch::Latch, queue::QueueHandle};
 use crate::{

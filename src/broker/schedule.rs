@@ -5,6 +5,7 @@ use croner::Cron;
 
 use crate::{
     command::{Cause, Refusal},
+    faults::Fault,
     message::{Message, MessageId, Timestamp, Value},
     store::Recurrence,
 };
@@ -25,7 +26,7 @@ pub type Plan = (Timestamp, Option<Recurrence>);
 pub fn first(message: &Message, now: Timestamp) -> Result<Option<Plan>, Refusal> {
     let start = now.max(message.delivery_time);
     if !has_schedule(message) {
-        return Ok((start > now).then_some((start, None)));
+        return Ok((start > now && !Fault::EarlySchedule.is_planted()).then_some((start, None)));
     }
     let number = |name, least: i64| match message.properties.get(name) {
         None | Some(Value::Null) => Ok(0),

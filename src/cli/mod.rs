@@ -2,6 +2,7 @@
 
 mod config;
 mod serve;
+mod stress;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -13,6 +14,7 @@ use tracing_subscriber::EnvFilter;
 #[command(version)]
 enum Command {
     Serve(serve::Serve),
+    Stress(stress::Stress),
 }
 
 /// Why a command failed, as one line.
@@ -22,12 +24,14 @@ type Failure = Box<dyn std::error::Error>;
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
     let command = Command::parse();
-    let filter =
-        EnvFilter::try_from_env("POSTINO_LOG").unwrap_or_else(|_| "warn,postino=info".into());
+    // A stress run's clients would warn of each connection that it drops.
+    let level = if matches!(command, Command::Stress(_)) { "error" } else { "warn,postino=info" };
+    let filter = EnvFilter::try_from_env("POSTINO_LOG").unwrap_or_else(|_| level.into());
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Serve(serve) => serve.run().await,
+        Command::Stress(stress) => stress.run().await,
     };
     outcome.unwrap_or_else(|failure| {
         eprintln!("postino: {failure}");

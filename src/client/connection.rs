@@ -73,11 +73,15 @@ impl ConnectOptions {
 
     /// As [`connect`]. Each address is tried once.
     pub async fn connect(&self, url: impl AsRef<str>) -> Result<Connection> {
-        let mut remote = Remote::new(url.as_ref(), self.silence, self.reconnect_for)?;
+        self.connect_by(url.as_ref(), Clock::default()).await
+    }
+
+    pub(crate) async fn connect_by(&self, url: &str, clock: Clock) -> Result<Connection> {
+        let mut remote = Remote::new(url, self.silence, self.reconnect_for)?;
         let login = self.login(!self.reconnect_for.is_zero());
         let link = remote.connect(&login).await?;
         let remote = login.resends.then_some(remote);
-        Ok(Connection::start(login, link, remote, Clock::default()))
+        Ok(Connection::start(login, link, remote, clock))
     }
 
     /// Connects over a link to a broker in this process, and tells the time by its clock.

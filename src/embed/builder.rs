@@ -1,14 +1,17 @@
 //! Says how a broker is to run, and checks that it can.
 
 use std::{
+    fmt,
     net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
+    sync::Arc,
 };
 
 use super::{Broker, StartError, runtime};
 use crate::{
     broker::{Settings, check_name},
-    config::{Limits, Policy},
+    command::Link,
+    config::{Clock, Limits, Policy},
     message::Destination,
 };
 
@@ -31,6 +34,23 @@ pub struct BrokerBuilder {
     #[cfg(feature = "admin")]
     pub(super) admin: Option<String>,
     pub(super) settings: Settings,
+    pub(super) tap: Tap,
+}
+
+/// What each socket's link passes through on its way to the broker.
+#[derive(Clone)]
+pub(super) struct Tap(pub Arc<dyn Fn(Link) -> Link + Send + Sync>);
+
+impl Default for Tap {
+    fn default() -> Self {
+        Self(Arc::new(|link| link))
+    }
+}
+
+impl fmt::Debug for Tap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Tap")
+    }
 }
 
 impl BrokerBuilder {
@@ -66,6 +86,15 @@ impl BrokerBuilder {
     pub fn policy(mut self, pattern: Destination, policy: Policy) -> Self {
         self.settings.policies.add(&pattern, policy);
         self
+    }
+
+    pub(crate) fn tap(self, tap: impl Fn(Link) -> Link + Send + Sync + 'static) -> Self {
+        Self { tap: Tap(Arc::new(tap)), ..self }
+    }
+
+    /// Clones of a builder share it.
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.settings.clock
     }
 
     /// Returns once the store is open and clients can connect.

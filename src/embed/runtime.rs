@@ -63,8 +63,8 @@ async fn run(
     let (clock, limits) = (builder.settings.clock.clone(), builder.settings.limits.clone());
     let core = Core::start(opened, builder.settings, arbiters.clone());
 
-    let linked = core.clone();
-    let link = Arc::new(move || linked.link(Some(&Arbiter::current())));
+    let (linked, tap) = (core.clone(), builder.tap.0);
+    let link = Arc::new(move || tap(linked.link(Some(&Arbiter::current()))));
     let gate = Gate { arbiters, link, limits, broker_id: core.broker_id() };
     let addresses = listeners.iter().map(Listener::address).collect();
     let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));

@@ -17,6 +17,7 @@ use crate::{
         share::Share,
     },
     command::{Answer, Cause, Receipt, Refusal, SessionId, TransactionId},
+    faults::Fault,
 };
 
 pub struct Transaction {
@@ -143,6 +144,7 @@ impl Connection {
         resends: bool,
         receipt: Option<Receipt>,
     ) -> Job {
+        share.sends.pop_if(|_| Fault::TornCommit.is_planted());
         let parcels = routing::route(&self.hub, std::mem::take(&mut share.sends), false).await;
         let confirm = Job::then(self.reply(receipt, Ok(Answer::Done)));
         Job { parcels, removals: share.acks(), resends, ..confirm }

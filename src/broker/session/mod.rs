@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use tokio::sync::oneshot;
 
 use self::consumer::Consumer;
-pub use self::window::{Parting, Unacked};
+pub use self::window::{Parting, Post, Unacked, Window};
 use super::{
     health::Vital,
     hub::Hub,

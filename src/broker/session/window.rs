@@ -5,6 +5,7 @@ use std::{collections::VecDeque, ops::Range};
 use crate::{
     backlog::Verdict,
     command::{DeliveryRef, Tag},
+    faults::Fault,
     store::{BacklogId, Position, Ticket},
 };
 
@@ -196,6 +197,7 @@ impl Window {
                 // It may be what killed the consumer.
                 (_, Parting::Lost) if place == 0 && none_seen => Verdict::FAILED_NOW,
                 (_, Parting::Lost) => Verdict::MaybeSeen,
+                _ if Fault::ExtraCount.is_planted() => Verdict::FAILED_NOW,
                 (_, Parting::Closed { last_seen, .. }) if Some(unacked.tag) > last_seen => {
                     Verdict::Unseen
                 }

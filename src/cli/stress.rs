@@ -1,0 +1,73 @@
+//! `postino stress`.
+
+use std::{
+    env,
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use humantime_serde::re::humantime::parse_duration;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Failure;
+use crate::testkit::{self, Report};
+
+/// Tests a broker with a seeded workload, dropped connections and kill -9. Exits 0 only if clean.
+#[derive(clap::Args)]
+pub struct Stress {
+    /// Fixes the workload and the faults [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// How long things go wrong, such as 30s or 5m.
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
+    duration: Duration,
+
+    /// Tests this running broker, without kills, instead of starting one.
+    #[arg(long, value_name = "tcp://HOST:PORT")]
+    url: Option<String>,
+
+    /// Simulates so many steps on a made-up clock and disk instead; a seed replays exactly.
+    #[arg(long, value_name = "STEPS", conflicts_with_all = ["url", "duration"])]
+    simulate: Option<u64>,
+}
+
+impl Stress {
+    pub async fn run(self) -> Result<ExitCode, Failure> {
+        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        say(format!("seed {seed}"));
+        let report = match self.simulate {
+            Some(steps) => {
+                let report = testkit::simulate(seed, steps);
+                say(format!("history {:016x}", report.fingerprint()));
+                report
+            }
+            None => self.run_live(seed).await?,
+        };
+        say(report.to_string());
+        Ok(if report.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    async fn run_live(self, seed: u64) -> Result<Report, Failure> {
+        let stress = match self.url {
+            Some(url) => testkit::Stress::of_url(url),
+            None => testkit::Stress::of_binary(env::current_exe()?),
+        };
+        let progress = |time: Duration, totals| say(format!("{:4}s  {totals}", time.as_secs()));
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        // Dropping the run ends its broker, and deletes the folder.
+        tokio::select! {
+            biased;
+            _ = terminate.recv() => Err("stopped before the verdict".into()),
+            _ = interrupt.recv() => Err("stopped before the verdict".into()),
+            report = stress.seed(seed).duration(self.duration).run(progress) => Ok(report?),
+        }
+    }
+}
+
+/// Nobody may be reading, and the exit status still counts.
+fn say(line: String) {
+    let _ = writeln!(io::stdout(), "{line}");
+}

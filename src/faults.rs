@@ -1,0 +1,39 @@
+//! Bugs to plant, so that tests can see the harness catch them.
+//!
+//! A build with the `faults` feature has the one that `POSTINO_FAULT` names. Any other has none.
+
+use std::{env, sync::LazyLock};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// A receipt leaves before its message is written.
+    EarlyConfirm,
+    /// An ack is never written.
+    LostAck,
+    /// A failed attempt is not counted.
+    DroppedCount,
+    /// Closing a consumer counts an attempt for what it had only prefetched.
+    ExtraCount,
+    /// A commit leaves out its last send.
+    TornCommit,
+    /// A prepare delivers its sends.
+    LeakyPrepare,
+    /// After a crash, what may have been delivered comes back as new.
+    UnflaggedRepeat,
+    /// A message that is sent again is stored again.
+    StoredTwice,
+    /// Each round of deliveries goes out backwards.
+    BrokenOrder,
+    /// Any consumer gets any group.
+    SplitGroup,
+    /// A delivery delay is ignored.
+    EarlySchedule,
+}
+
+impl Fault {
+    #[inline]
+    pub fn is_planted(self) -> bool {
+        static PLANTED: LazyLock<Option<String>> = LazyLock::new(|| env::var("POSTINO_FAULT").ok());
+        cfg!(feature = "faults") && PLANTED.as_ref().is_some_and(|it| *it == format!("{self:?}"))
+    }
+}

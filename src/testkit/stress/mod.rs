@@ -1,0 +1,184 @@
+//! A seeded workload against a real broker, through the remote client.
+//!
+//! All clients run on one task, so the history has one order and needs no lock.
+
+mod client;
+mod director;
+mod mover;
+mod process;
+mod stage;
+
+use std::{io, path::PathBuf, time::Duration};
+
+use fastrand::Rng;
+use futures::future::join_all;
+use tokio::{
+    net::lookup_host,
+    sync::watch,
+    time::{Instant, interval_at, timeout},
+};
+
+use self::{
+    client::Actor,
+    director::{Director, PATIENCE},
+    process::Process,
+    stage::{Stage, Wire},
+};
+use super::{
+    Report, Totals,
+    history::Event,
+    relay::Relay,
+    workload::{Inbox, PRODUCERS, READERS, ROUTES, Style},
+};
+use crate::{AckMode, ConnectOptions};
+
+/// Why a run could not be carried out. What a broker gets wrong is in the [`Report`] instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StressError {
+    #[error("the broker's process failed: {0}")]
+    Process(io::Error),
+    #[error("`{0}` is not one broker's address: write tcp://host:port")]
+    InvalidUrl(String),
+    #[error("cannot listen on a loopback port: {0}")]
+    Relay(io::Error),
+    #[error(transparent)]
+    Client(#[from] crate::Error),
+}
+
+/// Producers, consumers, transacted movers and durable subscribers, with things going wrong.
+///
+/// The seed fixes each client's choices and the faults. The timing is the machine's, so two runs
+/// of one seed are alike, not equal.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Stress {
+    target: Target,
+    seed: u64,
+    duration: Duration,
+}
+
+#[derive(Clone, Debug)]
+enum Target {
+    Binary(PathBuf),
+    Url(String),
+}
+
+impl Stress {
+    /// Starts this `postino` binary on a temporary folder, and kills it again and again.
+    pub fn of_binary(path: impl Into<PathBuf>) -> Self {
+        Self::new(Target::Binary(path.into()))
+    }
+
+    /// Uses a running broker, which must have the default policy and must stay up.
+    pub fn of_url(url: impl Into<String>) -> Self {
+        Self::new(Target::Url(url.into()))
+    }
+
+    fn new(target: Target) -> Self {
+        Self { target, seed: 0, duration: Duration::from_secs(30) }
+    }
+
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// How long things go wrong: 30 seconds by default. Taking what is left adds a few more.
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
+    /// Calls `progress` each second, with the time so far.
+    pub async fn run(self, progress: impl FnMut(Duration, Totals)) -> Result<Report, StressError> {
+        let (address, process) = match &self.target {
+            Target::Binary(path) => {
+                let mut process = Process::new(path).map_err(StressError::Process)?;
+                (process.start().await.map_err(StressError::Process)?, Some(process))
+            }
+            Target::Url(url) => {
+                let found = lookup_host(url.trim_start_matches("tcp://")).await.ok();
+                let address = found.and_then(|it| it.min_by_key(|address| address.is_ipv6()));
+                (address.ok_or_else(|| StressError::InvalidUrl(url.clone()))?, None)
+            }
+        };
+        // Directly, so that an error names the broker's address and not a relay's.
+        crate::connect(address.to_string()).await?.close().await?;
+
+        let (stage, upstream) = (Stage::new(), watch::Sender::new(Some(address)));
+        let producers = PRODUCERS.map(|client| (client, None));
+        let readers = READERS.map(|(client, inbox, style)| (client, Some((inbox, style))));
+        let (mut wires, mut parts) = (Vec::new(), Vec::new());
+        for (client, part) in producers.into_iter().chain(readers) {
+            let relay = Relay::start(upstream.subscribe()).await.map_err(StressError::Relay)?;
+            wires.push(Wire::new(client, part.map(|(inbox, _)| inbox), relay));
+            parts.push(part);
+        }
+        let mut rng = Rng::with_seed(self.seed);
+        let mut actors = Vec::new();
+        for wire in &wires {
+            actors.push(enter(&stage, wire, rng.fork()).await?);
+        }
+
+        let mut director = Director { stage: &stage, wires: &wires, process, upstream, rng };
+        let acting = join_all(actors.iter_mut().zip(parts).map(|(actor, part)| act(actor, part)));
+        tokio::select! {
+            played = director.play(self.duration, acting) => played.map_err(StressError::Process)?,
+            () = report_progress(&stage, progress) => {}
+        }
+        match &mut director.process {
+            Some(process) => process.stop().await.map_err(StressError::Process)?,
+            None => drop(timeout(PATIENCE, clean_up(&stage, &actors)).await),
+        }
+        Ok(Report::new(self.seed, stage.history.take()))
+    }
+}
+
+/// Connects. A subscription is made now, so that it is there for the first publish.
+async fn enter<'a>(stage: &'a Stage, wire: &'a Wire, rng: Rng) -> crate::Result<Actor<'a>> {
+    let options = ConnectOptions::new().client_id(format!("{} {}", stage.run, wire.client));
+    let connection = options.connect(wire.relay.url()).await?;
+    let mut actor = Actor { stage, wire, connection, rng };
+    if let Some(inbox) = wire.reads.filter(|inbox| inbox.is_subscription()) {
+        let session = actor.connection.session(AckMode::Client).await?;
+        actor.subscribe(&session, inbox).await?.close().await?;
+    }
+    Ok(actor)
+}
+
+async fn act(actor: &mut Actor<'_>, part: Option<(Inbox, Style)>) {
+    let result = match part {
+        None => actor.produce().await,
+        Some((inbox, Style::Acks)) => actor.consume(inbox).await,
+        Some((inbox, Style::Commits)) => actor.move_locally(inbox).await,
+        Some((inbox, Style::Prepares)) => actor.move_in_branches(inbox).await,
+    };
+    if let Err(error) = result {
+        actor.stage.record(Event::Complaint(actor.wire.client, error.to_string()));
+    }
+}
+
+async fn report_progress(stage: &Stage, mut progress: impl FnMut(Duration, Totals)) {
+    let (start, second) = (Instant::now(), Duration::from_secs(1));
+    let mut ticks = interval_at(start + second, second);
+    loop {
+        let time = ticks.tick().await - start;
+        progress(time, stage.history.borrow().totals);
+    }
+}
+
+/// Leaves nothing of the run on a broker that goes on. What cannot be deleted is left.
+async fn clean_up(stage: &Stage, actors: &[Actor<'_>]) -> crate::Result<()> {
+    for actor in actors {
+        if actor.wire.reads.is_some_and(Inbox::is_subscription) {
+            actor.connection.session(AckMode::Auto).await?.unsubscribe("news").await?;
+        }
+    }
+    for actor in &actors[1..] {
+        actor.connection.close().await?;
+    }
+    let session = actors[0].connection.session(AckMode::Auto).await?;
+    for route in &ROUTES {
+        session.endpoint(stage.destination(route.name, route.is_topic())).delete().await?;
+    }
+    actors[0].connection.close().await
+}

@@ -1,0 +1,78 @@
+//! A broker in a process of its own, which can be killed.
+
+use std::{
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, ChildStderr, Command},
+};
+
+pub struct Process {
+    child: Option<Child>,
+    binary: PathBuf,
+    folder: TempDir,
+    panic: Arc<Mutex<Option<String>>>,
+}
+
+impl Process {
+    pub fn new(binary: &Path) -> io::Result<Self> {
+        let folder = TempDir::with_prefix("postino-stress-")?;
+        Ok(Self { child: None, binary: binary.into(), folder, panic: Arc::default() })
+    }
+
+    /// Waits until the last process has gone, and starts another on its folder.
+    pub async fn start(&mut self) -> io::Result<SocketAddr> {
+        self.stop().await?;
+        let mut command = Command::new(&self.binary);
+        command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--data"]);
+        command.arg(self.folder.path()).stdin(Stdio::null()).stdout(Stdio::piped());
+        if std::env::var_os("POSTINO_LOG").is_none() {
+            command.env("POSTINO_LOG", "error");
+        }
+        let child = self.child.insert(command.stderr(Stdio::piped()).kill_on_drop(true).spawn()?);
+        tokio::spawn(pass_on(child.stderr.take().expect("it is piped"), self.panic.clone()));
+        let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        while let Some(line) = lines.next_line().await? {
+            if let Some((_, address)) = line.split_once("listen  tcp://") {
+                return address.parse().map_err(io::Error::other);
+            }
+        }
+        Err(io::Error::other(format!("it ended before it was ready ({})", child.wait().await?)))
+    }
+
+    /// Sends SIGKILL, and does not wait.
+    pub fn kill(&mut self) -> io::Result<()> {
+        self.child.as_mut().map_or(Ok(()), Child::start_kill)
+    }
+
+    pub async fn stop(&mut self) -> io::Result<()> {
+        match self.child.take() {
+            Some(mut child) => child.kill().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Whether it has ended by itself, or has panicked: a kill would hide that it was stopping.
+    pub fn trouble(&mut self) -> Option<String> {
+        let status = self.child.as_mut().and_then(|child| child.try_wait().ok()?);
+        self.panic.lock().take().or(status.map(|status| format!("it ended by itself ({status})")))
+    }
+}
+
+async fn pass_on(log: ChildStderr, panic: Arc<Mutex<Option<String>>>) {
+    let mut lines = BufReader::new(log).lines();
+    while let Ok(Some(line)) = lines.next_line().await {
+        eprintln!("{line}");
+        if line.contains(" panicked at ") {
+            *panic.lock() = Some(line);
+        }
+    }
+}
