@@ -50,6 +50,8 @@ pub struct Stock {
     held: BTreeMap<Position, Held>,
     in_gaps: u64,
     cached_bytes: usize,
+    /// Of the cached messages that are nowhere else.
+    pinned_bytes: usize,
     held_bytes: usize,
 }
 
@@ -103,6 +105,7 @@ impl Stock {
 
     pub fn add(&mut self, entry: Entry) {
         self.cached_bytes += entry.size as usize;
+        self.pinned_bytes += pinned_bytes(&entry);
         self.cache.insert(entry.position, entry);
     }
 
@@ -110,6 +113,7 @@ impl Stock {
     pub fn take(&mut self, position: Position) -> Option<Entry> {
         let entry = self.cache.remove(&position)?;
         self.cached_bytes -= entry.size as usize;
+        self.pinned_bytes -= pinned_bytes(&entry);
         Some(entry)
     }
 
@@ -168,7 +172,8 @@ impl Stock {
     /// Drops cached copies until `bytes` remain: first those just behind `reader`, which it has
     /// passed, and then those that are furthest from being delivered.
     pub fn trim(&mut self, bytes: usize, reader: Position) {
-        let mut excess = self.cached_bytes.saturating_sub(bytes);
+        // Copies keep a share, or each read would search all that is pinned for the few to drop.
+        let mut excess = self.cached_bytes.saturating_sub(bytes.max(self.pinned_bytes + bytes / 4));
         let candidates = self.cache.range(..reader).rev().chain(self.cache.range(reader..).rev());
         let mut dropped = Vec::new();
         for (&position, entry) in candidates {
@@ -185,4 +190,8 @@ impl Stock {
             self.leave_on_disk(position);
         }
     }
+}
+
+fn pinned_bytes(entry: &Entry) -> usize {
+    if entry.shelf == Shelf::Memory { entry.size as usize } else { 0 }
 }
