@@ -41,3 +41,8 @@ pub use config::{Limits, Policy, Redelivery, WhenFull};
 pub use embed::{Broker, BrokerBuilder, StartError};
 pub use message::{Content, Destination, DestinationKind, Text, Value};
 pub use store::StoreError;
+
+/// Runs the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
