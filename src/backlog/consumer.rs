@@ -8,8 +8,9 @@ use crate::{
     store::{Entry, Position},
 };
 
-/// Dispatch pauses while this many bytes have not left for the consumer's socket.
-const UNSENT_BYTES: usize = 1 << 20;
+/// Dispatch pauses while this many bytes have not left for the consumer's socket. It is no less
+/// than a producer may have in flight, or one producer would outrun an equally fast consumer.
+const UNSENT_BYTES: usize = 4 << 20;
 
 /// The flow is reported in steps of this, so that small rounds cost no report.
 const PACE_BYTES: usize = 128 << 10;

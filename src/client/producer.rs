@@ -36,7 +36,7 @@ impl Producer {
     }
 
     /// Returns once the message is on its way, so that many can share a write and a sync.
-    /// Waits only while the session has 4 MiB of sends unconfirmed.
+    /// Waits only while the session has 8 MiB of sends unconfirmed, or 1 MiB of non-persistent ones.
     pub async fn send_pipelined(&self, message: impl Into<Message>) -> Result<Receipt> {
         let id = self.session.id();
         let ticket =

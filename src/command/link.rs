@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use super::{Answer, Event, Receipt, Refusal, Request};
 
 /// How many bytes of one client's requests the broker takes before it has dealt with any.
-const INFLOW_BYTES: usize = 2 << 20;
+const INFLOW_BYTES: usize = 4 << 20;
 
 /// The client's end. Dropping `requests` is losing the connection.
 pub struct Link {

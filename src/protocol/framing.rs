@@ -13,25 +13,43 @@ const LARGE_FRAME_BYTES: usize = 32 << 10;
 /// How far we allocate on a peer's word alone.
 const TRUSTED_BYTES: usize = 1 << 20;
 
+/// Whether the first `length` bytes of `input` are all there. If not, it makes room for them.
+pub fn has_frame(input: &mut BytesMut, length: usize) -> bool {
+    let wanted = length.min(TRUSTED_BYTES.max(input.len() * 4));
+    let cramped = input.capacity() < length.min(TRUSTED_BYTES.max(input.len() + 1));
+    if length >= LARGE_FRAME_BYTES && cramped {
+        let start = mem::replace(input, BytesMut::with_capacity(wanted));
+        input.extend_from_slice(&start);
+    }
+    input.len() >= length
+}
+
 /// Takes the first `length` bytes of `input`, once they are all there.
 ///
 /// Each frame owns exactly its own memory, so a message that stays for long pins no others.
 pub fn take_frame(input: &mut BytesMut, length: usize) -> Option<Bytes> {
-    if input.len() < length {
-        let wanted = length.min(TRUSTED_BYTES.max(input.len() * 4));
-        let cramped = input.capacity() < length.min(TRUSTED_BYTES.max(input.len() + 1));
-        if length >= LARGE_FRAME_BYTES && cramped {
-            let start = mem::replace(input, BytesMut::with_capacity(wanted));
-            input.extend_from_slice(&start);
-        }
+    if !has_frame(input, length) {
         return None;
     }
-    if length >= LARGE_FRAME_BYTES && input.capacity() == length {
+    if is_cut_to_fit(input, length) {
         return Some(mem::take(input).freeze());
     }
     let frame = Bytes::copy_from_slice(&input[..length]);
     input.advance(length);
     Some(frame)
+}
+
+/// For a frame that has been read where it lay.
+pub fn drop_frame(input: &mut BytesMut, length: usize) {
+    if is_cut_to_fit(input, length) {
+        *input = BytesMut::new();
+    } else {
+        input.advance(length);
+    }
+}
+
+fn is_cut_to_fit(input: &BytesMut, length: usize) -> bool {
+    length >= LARGE_FRAME_BYTES && input.capacity() == length
 }
 
 #[cfg(test)]

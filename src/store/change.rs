@@ -30,3 +30,13 @@ pub enum Change {
     /// Records a scheduled message, or with `None` that it has fired.
     Schedule(Due, Option<Box<Schedule>>),
 }
+
+impl Change {
+    /// The size of the message that it adds to a backlog.
+    pub fn message_bytes(&self) -> usize {
+        match self {
+            Self::Append(message, _) | Self::Spill(_, Entry { message, .. }) => message.size(),
+            _ => 0,
+        }
+    }
+}

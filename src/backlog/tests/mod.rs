@@ -152,8 +152,8 @@ fn the_dead_letter_queue_keeps_what_is_rejected_there() {
 #[test]
 fn dispatch_pauses_until_the_socket_has_taken_what_it_was_given() {
     let mut queue = Scenario::new(AMPLE);
-    (0..3000).for_each(|_| drop(queue.send(Message { persistent: false, ..message() })));
-    let consumer = queue.consumer(3000);
-    assert!(queue.handouts.len() < 1500);
-    assert_eq!(queue.take(consumer).len(), 3000);
+    (0..12_000).for_each(|_| drop(queue.send(Message { persistent: false, ..message() })));
+    let consumer = queue.consumer(12_000);
+    assert!(queue.handouts.len() < 6000);
+    assert_eq!(queue.take(consumer).len(), 12_000);
 }

@@ -13,7 +13,10 @@ use crate::{
 };
 
 /// How many bytes of sends a session may have unconfirmed before the next one waits.
-const WINDOW_BYTES: usize = 4 << 20;
+const WINDOW_BYTES: usize = 8 << 20;
+
+/// What is not stored needs no room to wait for a sync, and would only delay the acks behind it.
+const NON_PERSISTENT_WEIGHT: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -164,7 +167,7 @@ impl State {
         message: Arc<Message>,
     ) -> Result<Ticket> {
         let transaction = self.enlist(id)?;
-        let bytes = message.size();
+        let bytes = message.size() * if message.persistent { 1 } else { NON_PERSISTENT_WEIGHT };
         self.session(id)?.unconfirmed_bytes += bytes;
         let command = Command::Send { session: id, transaction, message };
         Ok(self.ask_for(Purpose::Send { session: id, bytes }, command))

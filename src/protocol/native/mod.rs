@@ -16,7 +16,10 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use client::ClientSide;
 pub use server::{LONGEST_SILENCE, Native, SHORTEST_SILENCE};
 
-use super::{Output, take_frame};
+use super::{
+    Output,
+    framing::{drop_frame, has_frame},
+};
 
 /// A connection's first bytes. No OpenWire length, STOMP verb or AMQP header starts like this.
 pub const MAGIC: &[u8; 8] = b"\xF0postino";
@@ -93,12 +96,17 @@ impl Frames {
         if self.length > limit {
             return Err(format!("a frame of {} bytes is over the limit of {limit}", self.length));
         }
-        let Some(frame) = take_frame(input, self.length) else { return Ok(None) };
-        let length = mem::take(&mut self.length);
-        match postcard::take_from_bytes(&frame) {
-            Ok((value, [])) => Ok(Some(value)),
-            Ok(_) => Err(format!("a frame of {length} bytes has bytes to spare")),
-            Err(error) => Err(format!("a frame of {length} bytes is malformed: {error}")),
+        if !has_frame(input, self.length) {
+            return Ok(None);
         }
+        let length = mem::take(&mut self.length);
+        // Decoding copies what it keeps, so the frame needs no memory of its own.
+        let value = match postcard::take_from_bytes(&input[..length]) {
+            Ok((value, [])) => value,
+            Ok(_) => return Err(format!("a frame of {length} bytes has bytes to spare")),
+            Err(error) => return Err(format!("a frame of {length} bytes is malformed: {error}")),
+        };
+        drop_frame(input, length);
+        Ok(Some(value))
     }
 }

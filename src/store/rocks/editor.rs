@@ -45,12 +45,15 @@ impl Editor {
     pub fn batch(
         &mut self,
         database: &Database,
-        changes: impl IntoIterator<Item = Change>,
+        changes: Vec<Vec<Change>>,
     ) -> Result<WriteBatch, StoreError> {
+        // Buffers that grow as they fill would copy each body twice more.
+        let unpacked_bytes = changes.iter().flatten().map(Change::message_bytes).sum();
         let mut edit = Edit {
             database,
             editor: self,
-            batch: WriteBatch::default(),
+            batch: WriteBatch::with_capacity_bytes(unpacked_bytes),
+            unpacked_bytes,
             packs: Vec::new(),
             shared_pack: None,
             holders: HashMap::default(),
@@ -58,7 +61,7 @@ impl Editor {
             dirty_pages: Vec::new(),
             dirty_tallies: HashSet::default(),
         };
-        changes.into_iter().try_for_each(|change| edit.apply(change))?;
+        changes.into_iter().flatten().try_for_each(|change| edit.apply(change))?;
         edit.finish()
     }
 }
@@ -68,6 +71,8 @@ struct Edit<'a> {
     database: &'a Database,
     editor: &'a mut Editor,
     batch: WriteBatch,
+    /// The size of the messages that are yet to come.
+    unpacked_bytes: usize,
     /// New packs, numbered on from `editor.next_pack`.
     packs: Vec<(Shelf, Vec<u8>)>,
     shared_pack: Option<PackId>,
@@ -162,7 +167,12 @@ impl Edit<'_> {
         };
         let (_, bytes) = &mut self.packs[(pack.number() - self.editor.next_pack) as usize];
         let offset = bytes.len() as u32;
+        if offset > 0 {
+            // Only now, since a write to many queues has many packs of one message.
+            bytes.reserve_exact(self.unpacked_bytes.min(PACK_BYTES - bytes.len()));
+        }
         encode_into(bytes, message);
+        self.unpacked_bytes -= size;
 
         let expiration = message.expiration;
         for &(backlog, position) in places {

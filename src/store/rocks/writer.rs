@@ -159,7 +159,7 @@ impl Log<'_> {
     ) -> Result<(), StoreError> {
         loop {
             let work = inbox.take();
-            let batch = editor.batch(self.database, work.changes.into_iter().flatten())?;
+            let batch = editor.batch(self.database, work.changes)?;
             self.unsynced |= !batch.is_empty();
             let sync = self.unsynced && (work.commit.is_some() || work.closing);
             if !batch.is_empty() {
