@@ -3,12 +3,12 @@
 use std::{collections::VecDeque, mem};
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::share::{Claim, Share};
 use crate::{
     command::{Cause, Refusal, Xid},
-    store,
+    store::{self, Change},
 };
 
 /// How many finished branches are remembered, for clients that reconnect and ask again.
@@ -38,6 +38,12 @@ struct Branch {
     members: HashMap<u64, bool>,
 }
 
+impl Branch {
+    fn is_replayable(&self) -> bool {
+        self.members.len() == 1 && self.share.is_replayable()
+    }
+}
+
 /// The work of a branch that is being prepared or finished.
 pub struct Taken {
     pub share: Share,
@@ -50,15 +56,28 @@ pub struct Branches {
     open: HashMap<Xid, Branch>,
     endings: HashMap<Xid, Ending>,
     ended: VecDeque<Xid>,
+    /// Those that the store has as [`store::Branch::UNREPLAYABLE`].
+    marked: HashSet<Xid>,
+    /// For the store. Log them before the lock is released, so that they keep their order.
+    pub changes: Vec<Change>,
 }
 
 impl Branches {
-    pub fn recovered(prepared: Vec<(Xid, store::Branch)>) -> Self {
-        let recover = |(xid, store::Branch { sends, acks, resends })| {
+    pub fn recovered(stored: Vec<(Xid, store::Branch)>) -> Self {
+        let mut branches = Self::default();
+        for (xid, branch) in stored {
+            if branch == store::Branch::UNREPLAYABLE {
+                branches.marked.insert(xid.clone());
+                branches.remember(xid, Ending::Lost);
+                continue;
+            }
+            let store::Branch { sends, acks, resends } = branch;
             let share = Share { sends, claims: vec![Claim::Recovered(acks)], failure: None };
-            (xid, Branch { stage: Stage::Prepared, share, resends, members: HashMap::default() })
-        };
-        Self { open: prepared.into_iter().map(recover).collect(), ..Self::default() }
+            let branch =
+                Branch { stage: Stage::Prepared, share, resends, members: HashMap::default() };
+            branches.open.insert(xid, branch);
+        }
+        branches
     }
 
     pub fn stage(&self, xid: &Xid) -> Option<Stage> {
@@ -96,6 +115,10 @@ impl Branches {
         };
         branch.members.insert(connection, false);
         branch.share.merge(share);
+        if branch.resends && !branch.is_replayable() && self.marked.insert(detached(xid)) {
+            let mark = Some(Box::new(store::Branch::UNREPLAYABLE));
+            self.changes.push(Change::Branch(Box::new(xid.clone()), mark));
+        }
         None
     }
 
@@ -122,18 +145,34 @@ impl Branches {
     pub fn prepared(&mut self, xid: &Xid, share: Share) {
         if let Some(branch) = self.open.get_mut(xid) {
             (branch.stage, branch.share) = (Stage::Prepared, share);
+            // Its record has taken the mark's place.
+            self.marked.remove(xid);
         }
     }
 
     pub fn end(&mut self, xid: &Xid, ending: Ending) {
         let Some((xid, _)) = self.open.remove_entry(xid) else { return };
+        if ending != Ending::Lost {
+            self.unmark(&xid);
+        }
+        self.remember(xid, ending);
+    }
+
+    fn remember(&mut self, xid: Xid, ending: Ending) {
         if self.endings.insert(xid.clone(), ending).is_none() {
             self.ended.push_back(xid);
         }
-        if let Some(oldest) =
-            (self.ended.len() > REMEMBERED).then(|| self.ended.pop_front()).flatten()
+        if self.ended.len() > REMEMBERED
+            && let Some(oldest) = self.ended.pop_front()
         {
             self.endings.remove(&oldest);
+            self.unmark(&oldest);
+        }
+    }
+
+    fn unmark(&mut self, xid: &Xid) {
+        if !self.open.contains_key(xid) && self.marked.remove(xid) {
+            self.changes.push(Change::Branch(Box::new(xid.clone()), None));
         }
     }
 
@@ -142,8 +181,7 @@ impl Branches {
         let mut left = Vec::new();
         for (xid, branch) in &mut self.open {
             if branch.stage == Stage::Active && branch.members.contains_key(&connection) {
-                let replayable = branch.members.len() == 1 && branch.share.is_replayable();
-                let ending = if replayable { Ending::RolledBack } else { Ending::Lost };
+                let ending = if branch.is_replayable() { Ending::RolledBack } else { Ending::Lost };
                 left.push((xid.clone(), ending, mem::take(&mut branch.share)));
             }
         }

@@ -6,7 +6,7 @@ use super::{hub::Hub, journal::Job, routing::Parcel};
 use crate::{
     backlog::Reason,
     config::Policy,
-    message::{Destination, Message, Value},
+    message::{Destination, Message, MessageId, Value},
     store::{BacklogId, Entry},
 };
 
@@ -28,7 +28,7 @@ pub fn job(
         };
         if let Some(queue) = queue.map(Destination::queue) {
             let target = registry.queue(&queue).id;
-            job.parcels.push(Parcel::to(target, copy(&entry.message, origin, queue, &reason)));
+            job.parcels.push(Parcel::to(target, copy(hub, &entry.message, origin, queue, &reason)));
         }
         registry.advise_discarded(origin, &entry.message, &reason);
         job.removals.push((backlog, entry.ticket()));
@@ -36,7 +36,13 @@ pub fn job(
     job
 }
 
-fn copy(message: &Message, origin: &Destination, to: Destination, reason: &Reason) -> Arc<Message> {
+fn copy(
+    hub: &Hub,
+    message: &Message,
+    origin: &Destination,
+    to: Destination,
+    reason: &Reason,
+) -> Arc<Message> {
     let cause = match reason {
         Reason::Expired => format!("Message Expired. Expiration:{}", message.expiration).into(),
         Reason::Poison(cause) => Value::String(cause.clone()),
@@ -46,7 +52,11 @@ fn copy(message: &Message, origin: &Destination, to: Destination, reason: &Reaso
         ("originalExpiration", Value::Long(message.expiration as i64)),
     ];
     added.extend((!message.persistent).then(|| ("originalDeliveryMode", "NON_PERSISTENT".into())));
+    // Other queues may dead-letter the same message, and a failover client rejects a repeated id.
+    let is_shared = !message.destination.is_queue() || message.original_destination.is_some();
+    let alias = || MessageId { text: Some(message.id.to_string().into()), ..hub.message_id() };
     Arc::new(Message {
+        id: if is_shared { alias() } else { message.id.clone() },
         destination: to,
         original_destination: Some(origin.clone()),
         persistent: true,

@@ -80,8 +80,14 @@ impl Hub {
         self.registry.lock()
     }
 
-    pub fn branches(&self) -> MutexGuard<'_, Branches> {
-        self.branches.lock()
+    pub fn branches<T>(&self, act: impl FnOnce(&mut Branches) -> T) -> T {
+        let mut branches = self.branches.lock();
+        let result = act(&mut branches);
+        if !branches.changes.is_empty() {
+            let changes = std::mem::take(&mut branches.changes);
+            self.journal.do_send(Job { changes, ..Job::default() });
+        }
+        result
     }
 
     pub fn now(&self) -> u64 {

@@ -49,6 +49,12 @@ pub struct Branch {
     pub resends: bool,
 }
 
+impl Branch {
+    /// Stands for a branch that is not prepared yet and has acks. A failover client that replays
+    /// it after a crash leaves those out, so it must not be allowed to commit.
+    pub const UNREPLAYABLE: Self = Self { sends: Vec::new(), acks: Vec::new(), resends: true };
+}
+
 /// When a scheduled message fires, and its number among those of that moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Due {

@@ -177,10 +177,15 @@ impl Connection {
                 self.roll_back_branch(xid, receipt).await
             }
             Command::Rollback(id) => self.roll_back_local(id, receipt).await,
-            Command::End(xid) => self.end(&xid).await.and(DONE),
+            Command::End(xid) => {
+                // For such a client the end may have been recorded.
+                self.end(&xid).await.and(if self.login().resends { STORED } else { DONE })
+            }
             Command::Prepare(xid) => self.prepare(xid, receipt).await,
             Command::CommitPrepared(xid) => self.commit_branch(xid, true, receipt).await,
-            Command::Recover => Ok(Reply::Synced(Answer::InDoubt(self.hub.branches().in_doubt()))),
+            Command::Recover => {
+                Ok(Reply::Synced(Answer::InDoubt(self.hub.branches(|all| all.in_doubt()))))
+            }
             Command::Flush => {
                 let latch = self.reply_after_sync(receipt, Ok(Answer::Done));
                 for session in self.sessions.values() {

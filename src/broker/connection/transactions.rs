@@ -38,7 +38,7 @@ impl Connection {
         let mut is_replay = false;
         if let TransactionId::Xa(xid) = &id {
             let resends = self.login().resends;
-            is_replay = !self.hub.branches().join(xid, self.peer.id, resends);
+            is_replay = !self.hub.branches(|all| all.join(xid, self.peer.id, resends));
             if is_replay && !resends {
                 let reason = format!("the branch {xid} is prepared, so it takes no more work");
                 return Err(Cause::OutOfOrder.because(reason));
@@ -80,7 +80,7 @@ impl Connection {
         match id {
             TransactionId::Xa(xid)
                 if !self.transactions.contains_key(id)
-                    && self.hub.branches().stage(xid).is_some() =>
+                    && self.hub.branches(|all| all.stage(xid)).is_some() =>
             {
                 self.begin(id.clone())
             }
@@ -176,11 +176,11 @@ impl Connection {
             if let TransactionId::Xa(xid) = &id
                 && !share.is_replayable()
             {
-                self.hub.branches().hand_in(xid, self.peer.id, branches::lost_share());
+                self.hub.branches(|all| all.hand_in(xid, self.peer.id, branches::lost_share()));
             }
             share.roll_back(&self.hub, true, &latch);
         }
-        let branches = self.hub.branches().connection_left(self.peer.id);
+        let branches = self.hub.branches(|all| all.connection_left(self.peer.id));
         // Other connections' consumers may have a part in these, and stay open.
         branches.into_iter().for_each(|share| share.roll_back(&self.hub, false, &latch));
         drop(latch);

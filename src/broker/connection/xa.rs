@@ -15,13 +15,17 @@ use crate::{
 impl Connection {
     pub(super) async fn end(&mut self, xid: &Xid) -> Result<(), Refusal> {
         let Some(transaction) = self.transactions.remove(&TransactionId::Xa(xid.clone())) else {
-            return self.hub.branches().stage(xid).map(drop).ok_or_else(|| branches::unknown(xid));
+            return self
+                .hub
+                .branches(|all| all.stage(xid))
+                .map(drop)
+                .ok_or_else(|| branches::unknown(xid));
         };
         if transaction.is_replay {
             return Ok(());
         }
         let share = self.gather(transaction).await;
-        let Some(too_late) = self.hub.branches().hand_in(xid, self.peer.id, share) else {
+        let Some(too_late) = self.hub.branches(|all| all.hand_in(xid, self.peer.id, share)) else {
             return Ok(());
         };
         Err(self.rolled_back(too_late, &branches::unknown(xid)))
@@ -32,7 +36,7 @@ impl Connection {
         if self.transactions.contains_key(&TransactionId::Xa(xid.clone())) {
             self.end(xid).await?;
         }
-        let taken = self.hub.branches().take(xid, needs);
+        let taken = self.hub.branches(|all| all.take(xid, needs));
         if taken.as_ref().is_err_and(|refusal| refusal.cause == Cause::UnknownTransaction) {
             // "Unknown" tells the manager to forget the branch, so its end must be on disk first.
             self.hub.synced().await;
@@ -45,7 +49,8 @@ impl Connection {
         xid: Xid,
         receipt: Option<Receipt>,
     ) -> Result<Reply, Refusal> {
-        if self.login().resends && self.hub.branches().stage(&xid) == Some(Stage::Prepared) {
+        if self.login().resends && self.hub.branches(|all| all.stage(&xid)) == Some(Stage::Prepared)
+        {
             self.end(&xid).await?;
             return Ok(Reply::Synced(Answer::Prepared));
         }
@@ -54,16 +59,16 @@ impl Connection {
             Some(failure) => Err(failure),
             None if share.is_empty() => {
                 // A replay of a committed branch has no acks, and may well end up here.
-                let mut branches = self.hub.branches();
-                let earlier = branches.ending(&xid).unwrap_or(Ending::RolledBack);
-                branches.end(&xid, earlier);
+                self.hub
+                    .branches(|all| all.end(&xid, all.ending(&xid).unwrap_or(Ending::RolledBack)));
                 return Ok(Reply::Now(Answer::ReadOnly));
             }
             None => {
                 let removals = share.acks();
                 let acks =
                     removals.iter().filter(|(_, it)| it.shelf == Shelf::Kept).copied().collect();
-                let branch = Branch { sends: share.sends.clone(), acks, resends };
+                let sends = share.sends.clone();
+                let branch = Branch { resends: resends && !sends.is_empty(), sends, acks };
                 let job = Job {
                     changes: vec![Change::Branch(Box::new(xid.clone()), Some(Box::new(branch)))],
                     ..Job::then(self.reply(receipt, Ok(Answer::Prepared)))
@@ -74,10 +79,10 @@ impl Connection {
         };
         if let Err(cause) = logged {
             // If this answer is lost, a replay without the acks must not succeed instead.
-            self.hub.branches().end(&xid, Ending::Lost);
+            self.hub.branches(|all| all.end(&xid, Ending::Lost));
             return Err(self.rolled_back(share, &cause));
         }
-        self.hub.branches().prepared(&xid, share);
+        self.hub.branches(|all| all.prepared(&xid, share));
         Ok(Reply::Arranged)
     }
 
@@ -103,7 +108,7 @@ impl Connection {
             self.commit(share, resends, receipt).await
         };
         let ending = if result.is_ok() { Ending::Committed } else { Ending::RolledBack };
-        self.hub.branches().end(&xid, ending);
+        self.hub.branches(|all| all.end(&xid, ending));
         result
     }
 
@@ -125,15 +130,13 @@ impl Connection {
             erased.await;
         }
         share.roll_back(&self.hub, false, &self.reply_after_sync(receipt, Ok(Answer::Done)));
-        self.hub.branches().end(&xid, Ending::RolledBack);
+        self.hub.branches(|all| all.end(&xid, Ending::RolledBack));
         Ok(Reply::Arranged)
     }
 
     /// Whether a failover client repeats a request whose answer it lost.
     fn is_asked_again(&self, xid: &Xid, ending: Ending) -> bool {
-        let branches = self.hub.branches();
         self.login().resends
-            && branches.stage(xid).is_none()
-            && branches.ending(xid) == Some(ending)
+            && self.hub.branches(|all| all.stage(xid).is_none() && all.ending(xid) == Some(ending))
     }
 }

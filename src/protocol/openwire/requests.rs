@@ -1,6 +1,9 @@
 //! A client's commands to the broker's requests.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use super::{
     OpenWire, codes,
@@ -228,7 +231,14 @@ fn prefetch(fields: &mut Fields) -> Result<u32, Fault> {
 fn consume(fields: &mut Fields) -> Result<Command, Fault> {
     let (consumer, browse) = (fields.consumer_id()?, fields.bool()?);
     let (destination, prefetch) = (fields.destination()?, prefetch(fields)?);
-    fields.skip(&[Fixed(5)])?; // pending message limit, dispatch mode
+    if fields.i32()? > 0 && !destination.is_queue() {
+        // Refusing it would stop programs that work well without it.
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            tracing::warn!("maximumPendingMessageLimit is not supported: no message is dropped");
+        });
+    }
+    fields.skip(&[Fixed(1)])?; // dispatch mode
     let selector = fields.string()?.filter(|selector| !selector.trim().is_empty());
     fields.skip(&[V10(&Str)])?; // client id
     let subscription = fields.string()?;

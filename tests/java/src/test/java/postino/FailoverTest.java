@@ -10,6 +10,7 @@ import static postino.support.Client.prefetch;
 import static postino.support.Counters.enqueued;
 import static postino.support.Messages.deliveries;
 import static postino.support.Messages.expect;
+import static postino.support.Messages.next;
 import static postino.support.Messages.numbers;
 import static postino.support.Messages.produce;
 import static postino.support.Messages.take;
@@ -275,6 +276,42 @@ class FailoverTest extends JmsTest {
         loseReplyTo(() -> xa.finish(xid, true), queueHolds(1), "cut");
         assertThat(texts(drain(queue))).containsExactly("once");
         assertThat(xa.inDoubt()).doesNotContain(xid);
+    }
+
+    @Test
+    @OwnBroker
+    @DiffersFromActiveMq("commits the replayed send without the ack")
+    void aBranchThatLostItsAckInAKillDoesNotCommitItsSend() throws Exception {
+        send(queue, "order");
+        XaClient xa = xa(Client.failover(link.url()));
+        MessageConsumer orders = xa.session().createConsumer(queue);
+        Xid xid = xa.branch(() -> {
+            next(orders);
+            produce(xa.session(), queue(".output"), "invoice");
+        });
+        reconnectAfter(xa.connection(), () -> breakBy("kill"));
+        assertThatThrownBy(() -> xa.resource().prepare(xid)).hasFieldOrPropertyWithValue("errorCode", 100);
+        xa.connection().close();
+        assertThat(texts(drain(queue))).containsExactly("order");
+        assertThat(drain(queue(".output"))).isEmpty();
+    }
+
+    @Test
+    @OwnBroker
+    @DiffersFromActiveMq("dead-letters a message once, however many queues reject it")
+    void twoDeadLettersOfOneMessageAreNotTakenForDuplicates() throws Exception {
+        Session session = session(connect());
+        session.createProducer(session.createQueue(name + ".a," + name + ".b")).send(session.createTextMessage("bad"));
+        Session picky = connect("jms.redeliveryPolicy.maximumRedeliveries=0").createSession(true, Session.SESSION_TRANSACTED);
+        String id = null;
+        for (String member : List.of(".a", ".b")) {
+            id = next(picky.createConsumer(picky.createQueue(name + member))).getJMSMessageID();
+            picky.rollback();
+        }
+        Connection reader = open(Client.failover(link.url()));
+        reader.start();
+        MessageConsumer letters = session(reader).createConsumer(session.createQueue("ActiveMQ.DLQ"));
+        assertThat(List.of(next(letters).getJMSMessageID(), next(letters).getJMSMessageID())).containsOnly(id);
     }
 
     @Test

@@ -201,13 +201,11 @@ class XaTest extends JmsTest {
     }
 
     @Test
-    @DiffersFromActiveMq("prepares the branch without that send")
+    @DiffersFromActiveMq("takes a send to a wildcard, and prepares a branch without a send that it refused")
     void aRefusedSendMakesTheBranchVoteForRollback() throws Exception {
         Xid xid = xa.branch(() -> {
             produce(xa.session(), output, "lost with it");
-            var refused = xa.session().createMessage();
-            refused.setLongProperty("AMQ_SCHEDULED_DELAY", -1);
-            xa.session().createProducer(output).send(refused);
+            xa.session().createProducer(null).send(xa.session().createQueue("any.>"), xa.session().createMessage());
         });
         assertThat(errorOf(() -> xa.resource().prepare(xid))).isBetween(XA_RBBASE, XA_RBEND);
         assertThat(drain(output)).isEmpty();
