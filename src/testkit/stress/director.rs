@@ -75,7 +75,7 @@ impl Director<'_> {
             self.wires.iter().for_each(Wire::note_broken);
             self.upstream.send_replace(None);
             process.kill()?;
-            self.upstream.send_replace(Some(process.start().await?));
+            self.upstream.send_replace(Some(process.start(self.rng.bool()).await?));
             calm = self.rng.u8(1..20);
         }
         Ok(())

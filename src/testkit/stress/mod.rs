@@ -93,7 +93,7 @@ impl Stress {
         let (address, process) = match &self.target {
             Target::Binary(path) => {
                 let mut process = Process::new(path).map_err(StressError::Process)?;
-                (process.start().await.map_err(StressError::Process)?, Some(process))
+                (process.start(false).await.map_err(StressError::Process)?, Some(process))
             }
             Target::Url(url) => {
                 let found = lookup_host(url.trim_start_matches("tcp://")).await.ok();

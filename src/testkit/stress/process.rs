@@ -1,7 +1,7 @@
 //! A broker in a process of its own, which can be killed.
 
 use std::{
-    io,
+    fs, io,
     net::SocketAddr,
     path::{Path, PathBuf},
     process::Stdio,
@@ -28,12 +28,16 @@ impl Process {
         Ok(Self { child: None, binary: binary.into(), folder, panic: Arc::default() })
     }
 
-    /// Waits until the last process has gone, and starts another on its folder.
-    pub async fn start(&mut self) -> io::Result<SocketAddr> {
+    /// Waits until the last process has gone, and starts another on its folder. One that is
+    /// `starved` has no memory to spare, so that it spills and pages all the time.
+    pub async fn start(&mut self, starved: bool) -> io::Result<SocketAddr> {
         self.stop().await?;
+        let config = self.folder.path().join("postino.toml");
+        fs::write(&config, if starved { "limits.memory_bytes = 1024" } else { "" })?;
         let mut command = Command::new(&self.binary);
-        command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--data"]);
-        command.arg(self.folder.path()).stdin(Stdio::null()).stdout(Stdio::piped());
+        command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
+        command.arg("--config").arg(config).arg("--data").arg(self.folder.path().join("data"));
+        command.stdin(Stdio::null()).stdout(Stdio::piped());
         if std::env::var_os("POSTINO_LOG").is_none() {
             command.env("POSTINO_LOG", "error");
         }
