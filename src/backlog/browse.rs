@@ -69,7 +69,8 @@ impl Backlog {
         entries.sort_by_key(|entry| entry.position);
         let consumer = &mut self.consumers[place];
         entries.retain(|entry| {
-            !entry.message.is_expired(now) && consumer.wants(entry, entry.marks.redeliveries())
+            !entry.message.is_expired(now)
+                && consumer.wants(entry, entry.marks.redeliveries(), &mut 0)
         });
         if let Some(browse) = &mut consumer.browse {
             browse.page = entries.into();

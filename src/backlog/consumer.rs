@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse};
+use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse, replies::Replies};
 use crate::{
     faults::Fault,
     store::{Entry, Position},
@@ -25,6 +25,7 @@ pub struct Consumer {
     pub passed: Ranges<Position>,
     pub browse: Option<Box<Browse>>,
     pub handed_out: u64,
+    pub has_had_groups: bool,
     round: Vec<Handout>,
     unsent_bytes: usize,
     unpaced_bytes: usize,
@@ -40,20 +41,35 @@ impl Consumer {
             passed: Ranges::default(),
             browse,
             handed_out: 0,
+            has_had_groups: false,
             round: Vec::new(),
             unsent_bytes: 0,
             unpaced_bytes: 0,
         }
     }
 
+    pub fn correlation_id(&self) -> Option<&str> {
+        self.terms.selector.as_ref()?.correlation_id()
+    }
+
+    /// It has looked at all that waits in this lane before `end`.
+    pub fn pass(&mut self, end: Position, replies: Option<&mut Replies>) {
+        let span = Position::new(end.lane(), 0)..end;
+        replies.into_iter().for_each(|replies| replies.cover(span.clone()));
+        self.passed.insert(span);
+    }
+
     pub fn has_room(&self) -> bool {
         (self.credit > 0 || self.pull.is_some()) && self.unsent_bytes < UNSENT_BYTES
     }
 
-    pub fn wants(&self, entry: &Entry, redeliveries: u32) -> bool {
+    /// Adds the work of looking to `steps`.
+    pub fn wants(&self, entry: &Entry, redeliveries: u32, steps: &mut usize) -> bool {
         let Terms { selector, not_from, .. } = &self.terms;
         not_from.as_ref().is_none_or(|name| *name != entry.message.id.producer.connection)
-            && selector.as_ref().is_none_or(|rule| rule.matches(&entry.message, redeliveries))
+            && selector
+                .as_ref()
+                .is_none_or(|it| it.matches_counting(&entry.message, redeliveries, steps))
     }
 
     pub fn hand(&mut self, handout: Handout) {
@@ -61,6 +77,7 @@ impl Consumer {
             self.credit -= 1;
         }
         self.handed_out += 1;
+        self.has_had_groups |= handout.first_of_group;
         self.unsent_bytes += handout.ticket.size as usize;
         self.unpaced_bytes += handout.ticket.size as usize;
         self.round.push(handout);

@@ -8,12 +8,19 @@ use crate::{
     store::{Marks, Position, Shelf},
 };
 
+/// How much a round may search in vain, in a selector's steps: about half a millisecond. The search
+/// goes on in the next round, so other clients are served meanwhile.
+const SEARCH_STEPS: usize = 400_000;
+
+/// Looking at a message at all takes as long as this many steps.
+const STEPS_PER_MESSAGE: usize = 200;
+
 /// What a consumer would get next.
 enum Next {
     Cached(Position),
     /// The gap that starts here must be read first.
     OnDisk(Position),
-    /// A message that is beyond the stored horizon.
+    /// A message that is beyond the stored horizon, or not known until the search goes on.
     Later,
     Nothing,
 }
@@ -25,14 +32,17 @@ impl Backlog {
         let exclusive = self.exclusive();
         let ready = takers.filter(|(_, consumer)| consumer.has_room());
         let mut ready: SmallVec<[_; 8]> = ready.map(|(place, it)| (it.key, place)).collect();
+        let slice = SEARCH_STEPS / ready.len().max(1);
+        self.searching = false;
         let mut wanted = SmallVec::<[Position; 2]>::new();
         for tier in ready.chunk_by_mut(|one, other| one.0.priority == other.0.priority) {
             tier.rotate_left(tier.partition_point(|(key, _)| key.number <= self.last_served));
-            let mut tier: SmallVec<[usize; 8]> = tier.iter().map(|&(_, place)| place).collect();
+            let mut tier: SmallVec<[_; 8]> =
+                tier.iter().map(|&(_, place)| (place, slice)).collect();
             while !tier.is_empty() {
-                tier.retain(|&mut place| {
+                tier.retain(|&mut (place, ref mut steps)| {
                     let excluded = exclusive.is_some_and(|only| only != place);
-                    match if excluded { Next::Nothing } else { self.next_for(place, now) } {
+                    match if excluded { Next::Nothing } else { self.next_for(place, now, steps) } {
                         Next::Cached(position) => {
                             self.hand_out(place, position);
                             return self.consumers[place].has_room();
@@ -49,7 +59,7 @@ impl Backlog {
         wanted.get(self.paging.window_reads % wanted.len().max(1)).copied()
     }
 
-    fn next_for(&mut self, place: usize, now: Timestamp) -> Next {
+    fn next_for(&mut self, place: usize, now: Timestamp, steps_left: &mut usize) -> Next {
         let mut from = Position::START;
         loop {
             let consumer = &mut self.consumers[place];
@@ -59,10 +69,11 @@ impl Backlog {
             else {
                 return Next::Nothing;
             };
+            let is_requester = consumer.correlation_id().is_some();
             if let Some(end) = consumer.passed.end_of(position) {
                 from = end;
                 // Or it would come back to holes whose messages have gone, whenever gaps join.
-                consumer.passed.insert(Position::new(position.lane(), 0)..from);
+                consumer.pass(from, is_requester.then_some(&mut self.replies));
                 continue;
             }
             let Some((_, entry)) = cached.filter(|(cached, _)| **cached == position) else {
@@ -74,17 +85,29 @@ impl Backlog {
             }
             let flagged = entry.marks.flagged || self.horizon.is_suspect(position);
             let group = entry.message.group.as_ref();
+            let mut steps = STEPS_PER_MESSAGE + entry.message.properties.encoded_len();
             if entry.marks.not_before > now {
                 self.delayed.insert((entry.marks.not_before, position));
-            } else if consumer.wants(entry, Marks { flagged, ..entry.marks }.redeliveries())
-                && group.is_none_or(|name| self.groups.admits(name, consumer.key, position))
+            } else if consumer.wants(
+                entry,
+                Marks { flagged, ..entry.marks }.redeliveries(),
+                &mut steps,
+            ) && group.is_none_or(|name| self.groups.admits(name, consumer.key, position))
             {
                 let admitted = entry.shelf != Shelf::Kept || self.horizon.admits(position, now);
                 return if admitted { Next::Cached(position) } else { Next::Later };
             }
             from = position.next();
+            if is_requester {
+                self.replies.note(entry);
+            }
             // Whatever comes back into this span is offered again.
-            consumer.passed.insert(Position::new(position.lane(), 0)..from);
+            consumer.pass(from, is_requester.then_some(&mut self.replies));
+            *steps_left = steps_left.saturating_sub(steps);
+            if *steps_left == 0 {
+                self.searching = true;
+                return Next::Later;
+            }
         }
     }
 

@@ -11,6 +11,7 @@ mod groups;
 mod horizon;
 mod paging;
 mod ranges;
+mod replies;
 mod settle;
 mod stock;
 #[cfg(test)]
@@ -27,7 +28,7 @@ pub use ranges::Ranges;
 
 use self::{
     browse::Browse, consumer::Consumer, expiry::Expiry, groups::Groups, horizon::Horizon,
-    paging::Paging, stock::Stock,
+    paging::Paging, replies::Replies, stock::Stock,
 };
 use crate::{
     command::Counters,
@@ -36,7 +37,7 @@ use crate::{
     store::{BacklogId, Change, Entry, Lanes, Position, Tally, Ticket},
 };
 
-/// A backlog gives up its cache and its horizon this long after its last consumer has left.
+/// A backlog with no consumer gives up its cache and its horizon after this long.
 const REST_MILLIS: u64 = 1000;
 
 #[derive(Clone, Debug)]
@@ -54,6 +55,9 @@ pub struct Backlog {
     /// Sorted by key.
     consumers: Vec<Consumer>,
     last_served: u64,
+    /// The last round left a consumer's search unfinished.
+    searching: bool,
+    replies: Replies,
     groups: Groups,
     horizon: Horizon,
     paging: Paging,
@@ -81,6 +85,8 @@ impl Backlog {
             stock: Stock::recovered(tally, locked),
             consumers: Vec::new(),
             last_served: 0,
+            searching: false,
+            replies: Replies::default(),
             groups: Groups::default(),
             horizon: Horizon::new(tally.horizon),
             paging: Paging::default(),
@@ -101,7 +107,10 @@ impl Backlog {
     /// effect as one.
     pub fn apply(&mut self, command: Command, now: Timestamp) {
         match command {
-            Command::Stored(entries) => entries.into_iter().for_each(|entry| self.arrive(entry)),
+            Command::Stored(entries) => {
+                self.rest_at.get_or_insert(now + REST_MILLIS);
+                entries.into_iter().for_each(|entry| self.arrive(entry));
+            }
             Command::Attach(key, terms) => self.attach(key, terms),
             Command::Detach(key, received) => self.detach(key, received, now),
             Command::Credit(key, credit) => self.update(key, |consumer| consumer.credit += credit),
@@ -132,6 +141,9 @@ impl Backlog {
         let wanted = self.dispatch(now);
         self.serve_browsers();
         self.shed_arrivals();
+        if self.stock.cached_bytes() / 2 > room && !self.searching {
+            self.stock.trim(room, Position::START);
+        }
         self.start_read(wanted);
         self.effects.rounds.extend(self.consumers.iter_mut().filter_map(Consumer::end_round));
         if self.rest_time().is_some_and(|time| time <= now) {
@@ -144,7 +156,10 @@ impl Backlog {
     /// When to call [`advance`](Self::advance) if no command comes first.
     pub fn next_wake(&self) -> Option<Timestamp> {
         let retry = self.delayed.first().map(|&(time, _)| time);
-        [retry, self.expiry.next_sweep(), self.rest_time()].into_iter().flatten().min()
+        [self.searching.then_some(0), retry, self.expiry.next_sweep(), self.rest_time()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Whether something that was discarded has yet to show in [`Effects::discards`], because its
@@ -198,7 +213,10 @@ impl Backlog {
     fn attach(&mut self, key: ConsumerKey, terms: Terms) {
         if let Err(place) = self.place_of(key) {
             let browse = terms.browse.then(|| Box::new(Browse::up_to(&self.tails)));
-            self.consumers.insert(place, Consumer::new(key, terms, browse));
+            let mut consumer = Consumer::new(key, terms, browse);
+            consumer.passed =
+                consumer.correlation_id().map(|id| self.replies.without(id)).unwrap_or_default();
+            self.consumers.insert(place, consumer);
             if self.exclusive() == Some(place) {
                 self.end_groups(|owner| owner != key);
             }
@@ -216,19 +234,23 @@ impl Backlog {
 
     fn detach(&mut self, key: ConsumerKey, received: u64, now: Timestamp) {
         let Ok(place) = self.place_of(key) else { return };
-        if self.consumers.remove(place).handed_out > received {
+        let consumer = self.consumers.remove(place);
+        if consumer.handed_out > received {
             let on_its_way =
                 |consumer| matches!(consumer, Some((to, n)) if to == key && n >= received);
             let held = self.stock.held().iter().filter(|(_, held)| on_its_way(held.consumer));
             let positions = held.map(|(&position, _)| position).collect();
             self.apply(Command::Settle(positions, Verdict::Unseen), now);
         }
-        self.end_groups(|owner| owner == key);
+        if consumer.has_had_groups {
+            self.end_groups(|owner| owner == key);
+        }
         self.rest_at = Some(now + REST_MILLIS);
     }
 
     fn offer_again(&mut self, span: Range<Position>) {
         self.consumers.iter_mut().for_each(|consumer| consumer.passed.remove(span.clone()));
+        self.replies.uncover(span);
     }
 
     fn rest_time(&self) -> Option<Timestamp> {

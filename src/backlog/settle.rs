@@ -55,6 +55,10 @@ impl Backlog {
         self.bytes_gone += u64::from(held.size);
         *if held.expired { &mut self.counted.expired } else { &mut self.counted.dequeued } += 1;
         self.stock.join_gaps(position);
+        self.replies.forget(position);
+        if self.bytes == 0 {
+            self.replies = Default::default();
+        }
         Some(held.shelf)
     }
 

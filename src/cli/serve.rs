@@ -86,7 +86,9 @@ mod tests {
 
     #[test]
     fn no_flags_mean_activemqs_ports_on_loopback() {
-        let Command::Serve(serve) = Command::parse_from(["postino", "serve"]);
+        let Command::Serve(serve) = Command::parse_from(["postino", "serve"]) else {
+            panic!("not serve")
+        };
         let expected = Config {
             data: "postino-data".into(),
             listen: vec!["127.0.0.1:61616".into()],

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::message::{Message, Value};
 
-/// `None` if the answer costs more than one message's budget.
-pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> Option<bool> {
+/// The answer, or `None` if it costs more than one message's budget, and the steps that it took.
+pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> (Option<bool>, usize) {
     let evaluation = Evaluation {
         message,
         redeliveries,
@@ -24,7 +24,8 @@ pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> Optio
     };
     let truth = evaluation.truth(&program.root);
     // A spent budget leaves answers unfinished, and NOT or IS NULL could turn them into a match.
-    (!evaluation.rules.budget.is_spent()).then_some(truth == Some(true))
+    let budget = &evaluation.rules.budget;
+    ((!budget.is_spent()).then_some(truth == Some(true)), budget.steps_used())
 }
 
 struct Evaluation<'a> {

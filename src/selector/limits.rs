@@ -30,6 +30,10 @@ impl Budget {
         self.steps.get().is_none()
     }
 
+    pub fn steps_used(&self) -> usize {
+        MAX_STEPS - self.steps.get().unwrap_or(0)
+    }
+
     pub fn work(&self, steps: usize) -> Option<()> {
         self.steps.set(self.steps.get()?.checked_sub(steps));
         self.steps.get().map(drop)

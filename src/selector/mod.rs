@@ -27,10 +27,13 @@ pub use index::SelectorIndex;
 use parking_lot::Mutex;
 
 use crate::message::Message;
-use compile::Program;
+use compile::{Node, Program};
 use error::{Fault, quote};
+use headers::Field;
+use keys::Key;
 use lexer::Lexer;
 use limits::MAX_TEXT_BYTES;
+use syntax::Connective;
 
 /// Opens a selector whose strings are read as the type of whatever they meet.
 const CONVERT_PREFIX: &str = "convert_string_expressions:";
@@ -51,7 +54,19 @@ impl Selector {
 
     /// Whether the condition is true. What cannot be worked out is unknown, and so not true.
     pub fn matches(&self, message: &Message, redeliveries: u32) -> bool {
-        evaluate::matches(&self.program, message, redeliveries).unwrap_or_else(|| {
+        self.matches_counting(message, redeliveries, &mut 0)
+    }
+
+    /// Adds the work to `steps`, each of which is about one comparison of characters.
+    pub fn matches_counting(
+        &self,
+        message: &Message,
+        redeliveries: u32,
+        steps: &mut usize,
+    ) -> bool {
+        let (answer, used) = evaluate::matches(&self.program, message, redeliveries);
+        *steps += used;
+        answer.unwrap_or_else(|| {
             if let Some(selector) = self.unreported.lock().take() {
                 tracing::warn!(
                     %selector,
@@ -60,6 +75,20 @@ impl Selector {
                 );
             }
             false
+        })
+    }
+
+    /// The one correlation id that a message must have to match, if there is such.
+    pub fn correlation_id(&self) -> Option<&str> {
+        let Program { root, fields, .. } = &self.program;
+        let terms = match root {
+            Node::Connect(Connective::And, terms) => terms,
+            term => std::slice::from_ref(term),
+        };
+        terms.iter().find_map(|term| {
+            let Node::Member(member) = term else { return None };
+            let Some(Key::Text(id)) = member.keys.iter().next() else { return None };
+            (fields[member.slot] == Field::CorrelationId && member.keys.len() == 1).then_some(&**id)
         })
     }
 

@@ -157,3 +157,28 @@ fn dispatch_pauses_until_the_socket_has_taken_what_it_was_given() {
     assert!(queue.handouts.len() < 6000);
     assert_eq!(queue.take(consumer).len(), 12_000);
 }
+
+#[test]
+fn a_long_search_is_cut_into_rounds() {
+    let mut queue = Scenario::new(AMPLE);
+    queue.send_many(10_000);
+    let picky = queue.attach(selecting("n = 10000"), 0, 1);
+    assert!(queue.answers.is_empty() && queue.backlog.next_wake() == Some(0));
+    assert_eq!(queue.received(picky), [(10_000, 0)]);
+}
+
+#[test]
+fn a_requester_does_not_search_what_an_earlier_one_has() {
+    let mut queue = Scenario::new(TIGHT);
+    for number in 1..=1000 {
+        queue.send(Message { correlation_id: Some(format!("c{number}").into()), ..message() });
+    }
+    let mut reads_for = |id: &str, received: &[(i64, u32)]| {
+        let before = queue.reads;
+        let requester = queue.attach(selecting(&format!("JMSCorrelationID = '{id}'")), 0, 10);
+        assert_eq!(queue.received(requester), received);
+        queue.reads - before
+    };
+    assert!(reads_for("none", &[]) > 100);
+    assert_eq!((reads_for("other", &[]), reads_for("c500", &[(500, 0)])), (0, 1));
+}

@@ -28,8 +28,8 @@ struct Run {
     random: Rng,
     queue: Scenario,
     messages: BTreeMap<Position, Modelled>,
-    /// The credit of each, and what its selector divides `n` by.
-    consumers: BTreeMap<ConsumerKey, (i64, i64)>,
+    /// The credit of each, what its selector divides `n` by, and the correlation id that it wants.
+    consumers: BTreeMap<ConsumerKey, (i64, i64, Option<Text>)>,
     owners: HashMap<Text, ConsumerKey>,
 }
 
@@ -42,6 +42,7 @@ impl Run {
             && !message.is_expired(self.queue.now)
             && marks.not_before <= self.queue.now
             && message.id.sequence % self.consumers[&key].1 == 0
+            && self.consumers[&key].2.iter().all(|id| message.correlation_id.as_ref() == Some(id))
             && owner.is_none_or(|owner| *owner == key)
     }
 
@@ -82,11 +83,11 @@ impl Run {
 
     /// Once the store has answered everything, nothing may be left undone.
     fn check_quiet(&mut self) {
-        while !self.queue.answers.is_empty() {
+        while self.queue.is_busy() {
             self.queue.answer();
             self.check_effects();
         }
-        for (&key, _) in self.consumers.iter().filter(|(_, (credit, _))| *credit > 0) {
+        for (&key, _) in self.consumers.iter().filter(|(_, (credit, ..))| *credit > 0) {
             assert!(!self.messages.values().any(|it| self.can_take(key, it)), "a consumer starves");
         }
         assert!(!self.messages.values().any(|it| it.doomed));
@@ -109,6 +110,7 @@ impl Run {
             priority: [4, 4, 4, 0, 9][random.usize(..5)],
             expiration: if random.u8(..5) == 0 { self.queue.now + random.u64(..3000) } else { 0 },
             group: (random.u8(..4) == 0).then(|| format!("g{}", random.u8(..3)).into()),
+            correlation_id: random.bool().then(|| random.u8(..3).to_string().into()),
             ..message()
         });
         let modelled = Modelled { entry, holder: None, suspect: false, doomed: false };
@@ -179,8 +181,11 @@ impl Run {
             (0..30, _) => self.send(),
             (30..34, _) if self.consumers.len() < 4 => {
                 let (divisor, credit) = (self.random.i64(1..4), self.random.i64(0..8));
-                let key = self.queue.attach(selecting(&format!("n % {divisor} = 0")), 0, credit);
-                self.consumers.insert(key, (credit, divisor));
+                let id = self.random.bool().then(|| Text::from(self.random.u8(..3).to_string()));
+                let and = id.iter().map(|id| format!(" AND JMSCorrelationID = '{id}'"));
+                let selector = format!("n % {divisor} = 0{}", String::from_iter(and));
+                let key = self.queue.attach(selecting(&selector), 0, credit);
+                self.consumers.insert(key, (credit, divisor, id));
             }
             (34..37, Some(key)) => {
                 // A discarded message keeps its group until it is gone, which the model leaves out.

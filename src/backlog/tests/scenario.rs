@@ -103,9 +103,13 @@ impl Scenario {
     }
 
     pub fn settle_down(&mut self) {
-        while !self.answers.is_empty() {
+        while self.is_busy() {
             self.answer();
         }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.answers.is_empty() || self.backlog.next_wake() == Some(0)
     }
 
     pub fn answer(&mut self) {
