@@ -192,13 +192,13 @@ fn a_client_that_we_stopped_reading_gets_heartbeats_and_is_not_timed_out() {
     run(async {
         let (Client(socket), mut far, _) = log_in(600).await;
         let (mut reader, mut writer) = socket.into_split();
-        let frames = parcel(MIB / 2).framed().repeat(10);
+        let frames = parcel(MIB).framed().repeat(10);
         let _writing = spawn(async move { (writer.write_all(&frames).await, writer) });
 
         let mut heartbeats = [0; 60];
         reader.read_exact(&mut heartbeats).await.unwrap();
         assert_eq!(heartbeats[..], tell(KEEP_ALIVE).framed().repeat(6));
-        assert_eq!(far.submissions.len(), 3, "the broker has room for 2 MiB");
+        assert_eq!(far.submissions.len(), 3, "the broker has room for 4 MiB");
         for _ in 0..10 {
             assert_eq!(far.next().await.requests.len(), 1);
         }

@@ -123,7 +123,7 @@ fn a_session_with_too_much_unconfirmed_waits_and_others_do_not() {
     let mut tickets = Vec::new();
     while state.poll_window(busy, &NOWHERE).is_ready() {
         tickets.push(state.send(busy, message()).unwrap());
-        assert!(tickets.len() < 10_000);
+        assert!(tickets.len() < 20_000);
     }
     assert!(state.poll_window(other, &NOWHERE).is_ready());
     state.handle(vec![Event::Reply(tickets[0].into(), Ok(Answer::Done))]).unwrap();
