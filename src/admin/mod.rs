@@ -7,6 +7,7 @@ use std::{
     io,
     net::{IpAddr, TcpListener},
     sync::Arc,
+    time::Duration,
 };
 
 use actix_web::{
@@ -14,7 +15,7 @@ use actix_web::{
     body::MessageBody,
     dev::{Server, ServiceRequest, ServiceResponse},
     error::ErrorForbidden,
-    http::{header, uri::Authority},
+    http::{KeepAlive, header, uri::Authority},
     middleware::{Next, from_fn},
     web,
 };
@@ -28,11 +29,18 @@ use crate::{
 /// Reads every destination's counters. It is called on the HTTP thread, once for each request.
 pub type ReadCounters = dyn Fn() -> Vec<(Destination, Counters)> + Send + Sync;
 
+/// How long a connection has to send its request's headers.
+const REQUEST_TIME: Duration = Duration::from_secs(2);
+
 /// How long a stop waits for open connections.
 const STOP_SECONDS: u64 = 1;
 
 /// The server runs while it is polled. Start it once the broker is ready: it says so from then on.
-pub fn serve(listener: TcpListener, counters: Arc<ReadCounters>) -> io::Result<Server> {
+pub fn serve(
+    listener: TcpListener,
+    connections: usize,
+    counters: Arc<ReadCounters>,
+) -> io::Result<Server> {
     let app = move || {
         App::new()
             .app_data(web::Data::from(counters.clone()))
@@ -42,7 +50,9 @@ pub fn serve(listener: TcpListener, counters: Arc<ReadCounters>) -> io::Result<S
             .service(web::resource("/api/destinations").get(destinations))
     };
     let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
-    Ok(server.listen(listener)?.run())
+    // One request a connection, so that none can hold its place for longer than the request's time.
+    let server = server.keep_alive(KeepAlive::Disabled).client_request_timeout(REQUEST_TIME);
+    Ok(server.max_connections(connections).listen(listener)?.run())
 }
 
 #[derive(Serialize)]

@@ -11,6 +11,8 @@ use crate::{
 #[derive(Debug)]
 pub struct Browse {
     left: Ranges<Position>,
+    /// Read, but not yet shown to its selector.
+    unsifted: VecDeque<Entry>,
     page: VecDeque<Entry>,
     finished: bool,
 }
@@ -19,7 +21,11 @@ impl Browse {
     pub fn up_to(tails: &Lanes) -> Self {
         let lane = |(lane, &tail)| Position::new(lane, 0)..Position::new(lane, tail);
         let left = tails.iter().enumerate().map(lane).collect();
-        Self { left, page: VecDeque::new(), finished: false }
+        Self { left, unsifted: VecDeque::new(), page: VecDeque::new(), finished: false }
+    }
+
+    fn has_nothing(&self) -> bool {
+        self.unsifted.is_empty() && self.page.is_empty()
     }
 }
 
@@ -27,6 +33,14 @@ impl Backlog {
     pub(super) fn serve_browsers(&mut self) {
         for consumer in &mut self.consumers {
             let Some(mut browse) = consumer.browse.take() else { continue };
+            while !consumer.must_wait(self.steps)
+                && let Some(entry) = browse.unsifted.pop_front()
+            {
+                if consumer.wants(&entry, entry.marks.redeliveries(), &mut self.steps) {
+                    browse.page.push_back(entry);
+                }
+            }
+            self.searching |= !browse.unsifted.is_empty();
             while consumer.has_room()
                 && let Some(entry) = browse.page.pop_front()
             {
@@ -34,7 +48,7 @@ impl Backlog {
                 let message = entry.message;
                 consumer.hand(Handout { ticket, message, redeliveries, first_of_group: false });
             }
-            if !browse.finished && browse.page.is_empty() && browse.left.len() == 0 {
+            if !browse.finished && browse.has_nothing() && browse.left.len() == 0 {
                 browse.finished = true;
                 self.effects.drained.push((consumer.key, 0));
             }
@@ -43,7 +57,7 @@ impl Backlog {
     }
 
     pub(super) fn hungry_browser(&self) -> Option<ConsumerKey> {
-        let hungry = |browse: &Browse| browse.page.is_empty() && browse.left.len() > 0;
+        let hungry = |browse: &Browse| browse.has_nothing() && browse.left.len() > 0;
         Some(self.consumers.iter().find(|it| it.browse.as_deref().is_some_and(hungry))?.key)
     }
 
@@ -67,13 +81,9 @@ impl Backlog {
             entries.extend(waiting.chain(held).filter(|entry| entry.shelf == Shelf::Memory));
         }
         entries.sort_by_key(|entry| entry.position);
-        let consumer = &mut self.consumers[place];
-        entries.retain(|entry| {
-            !entry.message.is_expired(now)
-                && consumer.wants(entry, entry.marks.redeliveries(), &mut 0)
-        });
-        if let Some(browse) = &mut consumer.browse {
-            browse.page = entries.into();
+        entries.retain(|entry| !entry.message.is_expired(now));
+        if let Some(browse) = &mut self.consumers[place].browse {
+            browse.unsifted = entries.into();
             spans.iter().for_each(|span| browse.left.remove(span.clone()));
         }
     }

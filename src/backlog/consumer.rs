@@ -5,6 +5,7 @@ use std::mem;
 use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse, replies::Replies};
 use crate::{
     faults::Fault,
+    selector::TURN_STEPS,
     store::{Entry, Position},
 };
 
@@ -61,6 +62,11 @@ impl Consumer {
 
     pub fn has_room(&self) -> bool {
         (self.credit > 0 || self.pull.is_some()) && self.unsent_bytes < UNSENT_BYTES
+    }
+
+    /// Whether its selector must wait for the next round, once all have taken this many `steps`.
+    pub fn must_wait(&self, steps: usize) -> bool {
+        steps > TURN_STEPS && self.terms.selector.is_some()
     }
 
     /// Adds the work of looking to `steps`.

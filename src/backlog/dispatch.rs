@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::{Backlog, Handout, Pull, Reason, stock::Held};
 use crate::{
     message::Timestamp,
+    selector::TURN_STEPS,
     store::{Marks, Position, Shelf},
 };
 
@@ -33,7 +34,7 @@ impl Backlog {
         let ready = takers.filter(|(_, consumer)| consumer.has_room());
         let mut ready: SmallVec<[_; 8]> = ready.map(|(place, it)| (it.key, place)).collect();
         let slice = SEARCH_STEPS / ready.len().max(1);
-        self.searching = false;
+        (self.searching, self.steps) = (false, 0);
         let mut wanted = SmallVec::<[Position; 2]>::new();
         for tier in ready.chunk_by_mut(|one, other| one.0.priority == other.0.priority) {
             tier.rotate_left(tier.partition_point(|(key, _)| key.number <= self.last_served));
@@ -42,7 +43,14 @@ impl Backlog {
             while !tier.is_empty() {
                 tier.retain(|&mut (place, ref mut steps)| {
                     let excluded = exclusive.is_some_and(|only| only != place);
-                    match if excluded { Next::Nothing } else { self.next_for(place, now, steps) } {
+                    let before = self.steps;
+                    let next =
+                        if excluded { Next::Nothing } else { self.next_for(place, now, steps) };
+                    if (before..self.steps).contains(&TURN_STEPS) {
+                        // It has used up the round, so the next one starts with the others.
+                        self.last_served = self.consumers[place].key.number;
+                    }
+                    match next {
                         Next::Cached(position) => {
                             self.hand_out(place, position);
                             return self.consumers[place].has_room();
@@ -83,15 +91,20 @@ impl Backlog {
                 self.discard_waiting(position, Reason::Expired);
                 continue;
             }
+            if consumer.must_wait(self.steps) {
+                self.searching = true;
+                return Next::Later;
+            }
             let flagged = entry.marks.flagged || self.horizon.is_suspect(position);
             let group = entry.message.group.as_ref();
-            let mut steps = STEPS_PER_MESSAGE + entry.message.properties.encoded_len();
+            let (before, least) =
+                (self.steps, STEPS_PER_MESSAGE + entry.message.properties.encoded_len());
             if entry.marks.not_before > now {
                 self.delayed.insert((entry.marks.not_before, position));
             } else if consumer.wants(
                 entry,
                 Marks { flagged, ..entry.marks }.redeliveries(),
-                &mut steps,
+                &mut self.steps,
             ) && group.is_none_or(|name| self.groups.admits(name, consumer.key, position))
             {
                 let admitted = entry.shelf != Shelf::Kept || self.horizon.admits(position, now);
@@ -103,7 +116,7 @@ impl Backlog {
             }
             // Whatever comes back into this span is offered again.
             consumer.pass(from, is_requester.then_some(&mut self.replies));
-            *steps_left = steps_left.saturating_sub(steps);
+            *steps_left = steps_left.saturating_sub(least + self.steps - before);
             if *steps_left == 0 {
                 self.searching = true;
                 return Next::Later;

@@ -57,6 +57,8 @@ pub struct Backlog {
     last_served: u64,
     /// The last round left a consumer's search unfinished.
     searching: bool,
+    /// What all selectors have cost in this round.
+    steps: usize,
     replies: Replies,
     groups: Groups,
     horizon: Horizon,
@@ -86,6 +88,7 @@ impl Backlog {
             consumers: Vec::new(),
             last_served: 0,
             searching: false,
+            steps: 0,
             replies: Replies::default(),
             groups: Groups::default(),
             horizon: Horizon::new(tally.horizon),

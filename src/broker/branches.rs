@@ -1,13 +1,19 @@
 //! The XA branches of the whole broker. Any connection can join or finish one.
 
-use std::{collections::VecDeque, mem};
+use std::{
+    collections::{VecDeque, hash_map::Entry},
+    mem,
+};
 
-use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
-use super::share::{Claim, Share};
+use super::{
+    room::check_room,
+    share::{Claim, Share, check_size},
+};
 use crate::{
     command::{Cause, Refusal, Xid},
+    config::Limits,
     store::{self, Change},
 };
 
@@ -33,6 +39,8 @@ pub enum Ending {
 struct Branch {
     stage: Stage,
     share: Share,
+    /// Of its sends, also while they are taken.
+    bytes: usize,
     resends: bool,
     /// The connections that have joined, and whether each still has work to hand in.
     members: HashMap<u64, bool>,
@@ -54,6 +62,9 @@ pub struct Taken {
 #[derive(Default)]
 pub struct Branches {
     open: HashMap<Xid, Branch>,
+    bytes: usize,
+    /// How many open branches each connection has joined.
+    joined: HashMap<u64, usize>,
     endings: HashMap<Xid, Ending>,
     ended: VecDeque<Xid>,
     /// Those that the store has as [`store::Branch::UNREPLAYABLE`].
@@ -72,12 +83,35 @@ impl Branches {
                 continue;
             }
             let store::Branch { sends, acks, resends } = branch;
-            let share = Share { sends, claims: vec![Claim::Recovered(acks)], failure: None };
-            let branch =
-                Branch { stage: Stage::Prepared, share, resends, members: HashMap::default() };
+            let bytes = sends.iter().map(|message| message.size()).sum();
+            branches.bytes += bytes;
+            let share = Share { sends, bytes, claims: vec![Claim::Recovered(acks)], failure: None };
+            let branch = Branch {
+                stage: Stage::Prepared,
+                share,
+                bytes,
+                resends,
+                members: HashMap::default(),
+            };
             branches.open.insert(xid, branch);
         }
         branches
+    }
+
+    pub fn check_start(&self, xid: &Xid, connection: u64, limits: &Limits) -> Result<(), Refusal> {
+        if self.open.contains_key(xid) {
+            return Ok(());
+        }
+        let own = self.joined.get(&connection).unwrap_or(&0);
+        check_room!(own + 1, limits.transactions_per_connection, "finish some")?;
+        check_room!(self.open.len() + 1, limits.xa_branches, "finish some")
+    }
+
+    /// Whether the branch can take this many more bytes of sends.
+    pub fn check_bytes(&self, xid: &Xid, more: usize, limits: &Limits) -> Result<(), Refusal> {
+        let Some(branch) = self.open.get(xid).filter(|_| more > 0) else { return Ok(()) };
+        check_size(branch.bytes + more, limits)?;
+        check_room!(self.bytes + more, limits.xa_bytes, "finish some branches")
     }
 
     pub fn stage(&self, xid: &Xid) -> Option<Stage> {
@@ -96,13 +130,21 @@ impl Branches {
     /// Starts the branch unless it is open. Returns false if it is past taking work.
     pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool) -> bool {
         let lost = resends && self.ending(xid) == Some(Ending::Lost);
-        let branch = self.open.entry(detached(xid)).or_insert_with(|| {
+        let branch = self.open.entry(xid.detached()).or_insert_with(|| {
             let share = if lost { lost_share() } else { Share::default() };
-            Branch { stage: Stage::Active, share, resends: false, members: HashMap::default() }
+            Branch {
+                stage: Stage::Active,
+                share,
+                bytes: 0,
+                resends: false,
+                members: HashMap::default(),
+            }
         });
         if branch.stage == Stage::Active {
             branch.resends |= resends;
-            branch.members.insert(connection, true);
+            if branch.members.insert(connection, true).is_none() {
+                *self.joined.entry(connection).or_default() += 1;
+            }
         }
         branch.stage == Stage::Active
     }
@@ -114,8 +156,10 @@ impl Branches {
             return Some(share);
         };
         branch.members.insert(connection, false);
+        branch.bytes += share.bytes;
+        self.bytes += share.bytes;
         branch.share.merge(share);
-        if branch.resends && !branch.is_replayable() && self.marked.insert(detached(xid)) {
+        if branch.resends && !branch.is_replayable() && self.marked.insert(xid.detached()) {
             let mark = Some(Box::new(store::Branch::UNREPLAYABLE));
             self.changes.push(Change::Branch(Box::new(xid.clone()), mark));
         }
@@ -151,7 +195,16 @@ impl Branches {
     }
 
     pub fn end(&mut self, xid: &Xid, ending: Ending) {
-        let Some((xid, _)) = self.open.remove_entry(xid) else { return };
+        let Some((xid, branch)) = self.open.remove_entry(xid) else { return };
+        self.bytes -= branch.bytes;
+        for member in branch.members.into_keys() {
+            if let Entry::Occupied(mut joined) = self.joined.entry(member) {
+                *joined.get_mut() -= 1;
+                if *joined.get() == 0 {
+                    joined.remove();
+                }
+            }
+        }
         if ending != Ending::Lost {
             self.unmark(&xid);
         }
@@ -179,6 +232,9 @@ impl Branches {
     /// Ends the unprepared branches that a connection had joined, and returns their work.
     pub fn connection_left(&mut self, connection: u64) -> Vec<Share> {
         let mut left = Vec::new();
+        if !self.joined.contains_key(&connection) {
+            return Vec::new();
+        }
         for (xid, branch) in &mut self.open {
             if branch.stage == Stage::Active && branch.members.contains_key(&connection) {
                 let ending = if branch.is_replayable() { Ending::RolledBack } else { Ending::Lost };
@@ -199,12 +255,6 @@ pub fn unknown(xid: &Xid) -> Refusal {
 pub fn lost_share() -> Share {
     let reason = "the branch was rolled back when a connection was lost";
     Share { failure: Some(Cause::RolledBack.because(reason)), ..Share::default() }
-}
-
-/// A copy that does not pin the frame that the xid came in.
-fn detached(Xid { format, global, branch }: &Xid) -> Xid {
-    let (global, branch) = (Bytes::copy_from_slice(global), Bytes::copy_from_slice(branch));
-    Xid { format: *format, global, branch }
 }
 
 #[cfg(test)]

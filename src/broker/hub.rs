@@ -40,6 +40,8 @@ pub struct Hub {
     pub alarm: Arc<Alarm>,
     /// The bytes of the messages that backlogs have in memory.
     pub memory: AtomicUsize,
+    /// The bytes of the messages that topics retain.
+    pub retained: AtomicUsize,
     // Neither lock is held across an await, or while taking the other.
     registry: Mutex<Registry>,
     branches: Mutex<Branches>,
@@ -65,6 +67,7 @@ impl Hub {
             health,
             alarm,
             memory: 0.into(),
+            retained: 0.into(),
             registry: Mutex::new(Registry::new(hub.clone())),
             branches: Mutex::new(Branches::recovered(recovered.branches)),
             arbiters,

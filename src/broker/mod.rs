@@ -15,6 +15,7 @@ mod meter;
 mod peer;
 mod queue;
 mod registry;
+mod room;
 mod routing;
 mod schedule;
 mod scheduler;

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::{
     hub::Hub,
     meter::Meter,
+    registry::Registry,
     schedule,
     topic::{Topic, TopicOrder},
 };
@@ -69,10 +70,15 @@ pub enum Via {
 pub struct Routes(Option<(Destination, Vec<Route>)>);
 
 impl Routes {
-    pub fn to(&mut self, hub: &Hub, destination: &Destination) -> Result<&[Route], Refusal> {
+    pub fn to(
+        &mut self,
+        hub: &Hub,
+        destination: &Destination,
+        look_up: fn(&mut Registry, &Destination) -> Result<Vec<Route>, Refusal>,
+    ) -> Result<&[Route], Refusal> {
         let known = match self.0.take().filter(|(known, _)| known == destination) {
             Some(known) => known,
-            None => (destination.clone(), hub.registry().routes(destination)?),
+            None => (destination.clone(), look_up(&mut hub.registry(), destination)?),
         };
         Ok(&self.0.insert(known).1)
     }
@@ -91,11 +97,15 @@ pub async fn route(hub: &Hub, messages: Vec<Arc<Message>>, trial: bool) -> Vec<P
     let mut runs = Vec::<(Addr<Topic>, Range<usize>)>::new();
     for message in messages {
         if let Ok(Some((time, recurrence))) = schedule::first(&message, now) {
+            if recurrence.as_ref().is_some_and(|it| it.cron.is_some()) {
+                // Working its time out can take long, and a commit can hold many.
+                tokio::task::yield_now().await;
+            }
             parcels.push(Parcel::later(Due { time, id: hub.next_id() }, recurrence, message));
             continue;
         }
         let some;
-        let members = match routes.to(hub, &message.destination) {
+        let members = match routes.to(hub, &message.destination, Registry::routes) {
             Ok(all) => all,
             Err(_) => {
                 some = remaining(hub, &message.destination);

@@ -18,6 +18,8 @@ const CRON: &str = "AMQ_SCHEDULED_CRON";
 const JOB_ID: &str = "scheduledJobId";
 
 const CRON_BYTES: usize = 1024;
+/// Repeats with no period between them all come at once.
+const INSTANT_REPEATS: u64 = 10_000;
 
 /// A time, and how the message comes again after it.
 pub type Plan = (Timestamp, Option<Recurrence>);
@@ -36,8 +38,10 @@ pub fn first(message: &Message, now: Timestamp) -> Result<Option<Plan>, Refusal>
     };
     let (delay_millis, period_millis) = (number(DELAY, 0)? as u64, number(PERIOD, 0)? as u64);
     let repeats = u64::try_from(number(REPEAT, -1)?).ok();
-    if repeats.is_none() && period_millis == 0 {
-        return Err(refuse(format!("{REPEAT} of -1 repeats without end, so it needs {PERIOD}")));
+    if repeats.is_none_or(|repeats| repeats > INSTANT_REPEATS) && period_millis == 0 {
+        return Err(refuse(format!(
+            "{REPEAT} of -1, or of over {INSTANT_REPEATS}, needs {PERIOD}"
+        )));
     }
     let cron = match message.properties.get(CRON) {
         None | Some(Value::Null) => None,
@@ -153,6 +157,7 @@ mod tests {
             (DELAY, (-1).into()),
             (PERIOD, "soon".into()),
             (REPEAT, (-1).into()),
+            (REPEAT, 10_001.into()),
             (CRON, "0 0 31 2 *".into()),
             (CRON, 1.into()),
         ];

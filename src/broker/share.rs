@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     backlog::ConsumerKey,
-    command::Refusal,
+    command::{Cause, Refusal},
+    config::Limits,
     message::Message,
     store::{BacklogId, Ticket},
 };
@@ -20,6 +21,8 @@ use crate::{
 #[derive(Default)]
 pub struct Share {
     pub sends: Vec<Arc<Message>>,
+    /// What the sends count as against limits.
+    pub bytes: usize,
     pub claims: Vec<Claim>,
     /// Why it cannot commit.
     pub failure: Option<Refusal>,
@@ -35,6 +38,7 @@ pub enum Claim {
 impl Share {
     pub fn merge(&mut self, mut other: Self) {
         self.sends.append(&mut other.sends);
+        self.bytes += other.bytes;
         self.claims.append(&mut other.claims);
         self.failure = self.failure.take().or(other.failure);
     }
@@ -76,4 +80,14 @@ impl Share {
             }
         }
     }
+}
+
+/// Checks the size of a whole transaction's sends.
+pub fn check_size(bytes: usize, limits: &Limits) -> Result<(), Refusal> {
+    let limit = limits.transaction_bytes;
+    if bytes > limit {
+        let reason = format!("a transaction is limited to {limit} bytes: commit more often");
+        return Err(Cause::TooLarge.because(reason));
+    }
+    Ok(())
 }

@@ -1,8 +1,11 @@
 //! The actor of a topic: it says which subscriptions a message goes to.
 
-use std::sync::Arc;
+use std::{
+    mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
-use actix::{Actor, Addr, Context, Handler};
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
@@ -29,6 +32,17 @@ pub struct Filter {
     pub not_from: Option<Text>,
 }
 
+impl Filter {
+    pub fn size(&self) -> usize {
+        self.selector.as_ref().map_or(0, |selector| selector.size())
+    }
+
+    fn takes(&self, message: &Message) -> bool {
+        self.not_from.as_ref() != Some(&message.id.producer.connection)
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(message, 0))
+    }
+}
+
 pub enum TopicOrder {
     /// Replaces the subscription's filter if it has one here.
     Subscribe {
@@ -45,10 +59,32 @@ pub enum TopicOrder {
     },
 }
 
+#[derive(Default)]
+struct Subscriptions {
+    index: SelectorIndex<BacklogId>,
+    not_from: HashMap<BacklogId, Text>,
+}
+
+impl Subscriptions {
+    /// If it counts `steps`, `None` once they pass a turn.
+    fn targets(&self, message: &Message, steps: Option<&mut usize>) -> Option<Targets> {
+        let mut targets = Targets::new();
+        let found = |backlog| {
+            if self.not_from.get(&backlog) != Some(&message.id.producer.connection) {
+                targets.push(backlog);
+            }
+        };
+        match steps {
+            Some(steps) => self.index.matching_in_turn(message, steps, found).then_some(())?,
+            None => self.index.matching(message, found),
+        }
+        Some(targets)
+    }
+}
+
 pub struct Topic {
     hub: Arc<Hub>,
-    subscriptions: SelectorIndex<BacklogId>,
-    not_from: HashMap<BacklogId, Text>,
+    subscriptions: Subscriptions,
     retained: Option<Arc<Message>>,
     vital: Vital,
 }
@@ -58,8 +94,7 @@ impl Topic {
     pub fn start(hub: &Arc<Hub>) -> Addr<Self> {
         let topic = Self {
             hub: hub.clone(),
-            subscriptions: SelectorIndex::default(),
-            not_from: HashMap::default(),
+            subscriptions: Subscriptions::default(),
             retained: None,
             vital: hub.health.vital("a topic"),
         };
@@ -68,45 +103,72 @@ impl Topic {
 
     fn subscribe(&mut self, backlog: BacklogId, filter: Filter, retroactive: bool) {
         self.unsubscribe(backlog);
-        self.subscriptions.insert(backlog, filter.selector);
-        self.not_from.extend(filter.not_from.map(|name| (backlog, name)));
-        if let Some(message) = self.retained.clone().filter(|_| retroactive)
-            && self.targets(&message).contains(&backlog)
-        {
+        if let Some(message) = self.retained.clone().filter(|it| retroactive && filter.takes(it)) {
             let parcels = vec![Parcel::to(backlog, message)];
             self.hub.journal.do_send(Job { parcels, ..Job::default() });
         }
+        self.subscriptions.index.insert(backlog, filter.selector);
+        self.subscriptions.not_from.extend(filter.not_from.map(|name| (backlog, name)));
     }
 
     fn unsubscribe(&mut self, backlog: BacklogId) {
-        self.subscriptions.remove(backlog);
-        self.not_from.remove(&backlog);
+        self.subscriptions.index.remove(backlog);
+        self.subscriptions.not_from.remove(&backlog);
     }
 
-    fn targets(&self, message: &Message) -> Targets {
-        let mut targets = Targets::new();
-        self.subscriptions.matching(message, |backlog| {
-            if self.not_from.get(&backlog) != Some(&message.id.producer.connection) {
-                targets.push(backlog);
-            }
+    /// What does not fit in one turn is done on another thread, while only this topic waits.
+    fn route(
+        &mut self,
+        messages: Vec<Arc<Message>>,
+        answer: oneshot::Sender<Vec<Targets>>,
+        context: &mut Context<Self>,
+    ) {
+        let (mut steps, mut all) = (0, Vec::with_capacity(messages.len()));
+        all.extend(
+            messages.iter().map_while(|it| self.subscriptions.targets(it, Some(&mut steps))),
+        );
+        if all.len() == messages.len() {
+            return drop(answer.send(all));
+        }
+        let subscriptions = mem::take(&mut self.subscriptions);
+        let rest = actix_rt::task::spawn_blocking(move || {
+            all.extend(messages[all.len()..].iter().flat_map(|it| subscriptions.targets(it, None)));
+            let _ = answer.send(all);
+            subscriptions
         });
-        targets
+        context.wait(rest.into_actor(self).map(|subscriptions, topic, _| match subscriptions {
+            Ok(subscriptions) => topic.subscriptions = subscriptions,
+            Err(error) => topic.hub.health.fail(format!("a topic has failed: {error}")),
+        }));
     }
 
     /// A message to retain that has no body takes the retained one away.
     fn retain(&mut self, message: &Message) {
-        if message.properties.get(RETAIN) == Some(Value::Bool(true)) {
+        if is_to_retain(message) {
             let properties = message.properties.edited(&[RETAIN], &[(RETAINED, true.into())]);
             let has_body = message.body.encoded_len() > 0;
-            self.retained = has_body.then(|| Arc::new(Message { properties, ..message.clone() }));
+            self.set_retained(
+                has_body.then(|| Arc::new(Message { properties, ..message.clone() })),
+            );
         }
     }
+
+    fn set_retained(&mut self, message: Option<Arc<Message>>) {
+        let size = |message: &Option<Arc<Message>>| message.as_ref().map_or(0, |it| it.size());
+        self.hub.retained.fetch_add(size(&message).wrapping_sub(size(&self.retained)), Relaxed);
+        self.retained = message;
+    }
+}
+
+pub fn is_to_retain(message: &Message) -> bool {
+    message.properties.get(RETAIN) == Some(Value::Bool(true))
 }
 
 impl Actor for Topic {
     type Context = Context<Self>;
 
     fn stopped(&mut self, _: &mut Context<Self>) {
+        self.set_retained(None);
         self.vital.end();
     }
 }
@@ -118,7 +180,7 @@ impl actix::Message for TopicOrder {
 impl Handler<TopicOrder> for Topic {
     type Result = ();
 
-    fn handle(&mut self, order: TopicOrder, _: &mut Context<Self>) {
+    fn handle(&mut self, order: TopicOrder, context: &mut Context<Self>) {
         match order {
             TopicOrder::Subscribe { backlog, filter, retroactive } => {
                 self.subscribe(backlog, filter, retroactive);
@@ -126,7 +188,7 @@ impl Handler<TopicOrder> for Topic {
             TopicOrder::Unsubscribe(backlog) => self.unsubscribe(backlog),
             TopicOrder::Route { messages, trial, answer } => {
                 messages.iter().filter(|_| !trial).for_each(|message| self.retain(message));
-                let _ = answer.send(messages.iter().map(|it| self.targets(it)).collect());
+                self.route(messages, answer, context);
             }
         }
     }

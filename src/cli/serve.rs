@@ -6,6 +6,7 @@ use std::{
     process::ExitCode,
 };
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -51,6 +52,7 @@ impl Serve {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         let config = self.config()?;
         tracing::debug!(?config, "starting");
+        allow_many_files();
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let broker = config.builder().start().await?;
@@ -63,6 +65,14 @@ impl Serve {
         };
         broker.stop().await;
         failure.map_or(Ok(ExitCode::SUCCESS), |cause| Err(cause.into()))
+    }
+}
+
+/// The usual soft limit of 1,024 would leave room for few connections.
+fn allow_many_files() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }
 

@@ -21,6 +21,19 @@ pub enum Event {
     Closed(Refusal),
 }
 
+impl Event {
+    /// About the memory that it takes if it answers a request. Other events are paced.
+    pub(super) fn answer_bytes(&self) -> usize {
+        const OVERHEAD: usize = 128;
+        match self {
+            Self::Deliveries(..) | Self::Advisory(..) => 0,
+            Self::Reply(_, Err(refusal)) | Self::Failed(refusal) => OVERHEAD + refusal.reason.len(),
+            Self::Reply(_, Ok(Answer::InDoubt(xids))) => OVERHEAD * (1 + xids.len()),
+            _ => OVERHEAD,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
     Done,

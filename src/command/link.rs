@@ -60,6 +60,7 @@ pub type Pace = Box<dyn Any + Send>;
 #[derive(Default)]
 struct Queued {
     events: Vec<Event>,
+    answer_bytes: usize,
     paces: Vec<Pace>,
     waker: Option<Waker>,
     closed: bool,
@@ -79,7 +80,8 @@ impl Outbox {
         if queued.closed {
             return;
         }
-        queued.events.extend(events);
+        let Queued { events: queue, answer_bytes, .. } = &mut *queued;
+        queue.extend(events.into_iter().inspect(|event| *answer_bytes += event.answer_bytes()));
         queued.paces.extend(pace);
         let waker = queued.waker.take();
         drop(queued);
@@ -105,6 +107,11 @@ impl Outbox {
     pub fn unread(&self) -> usize {
         self.0.lock().events.len()
     }
+
+    /// The size of the answers among them.
+    pub fn unread_answer_bytes(&self) -> usize {
+        self.0.lock().answer_bytes
+    }
 }
 
 pub struct Events(Arc<Mutex<Queued>>);
@@ -115,12 +122,21 @@ impl Events {
         poll_fn(|context| self.poll_next(context)).await
     }
 
+    /// Why the broker has closed the connection, if that is among what is waiting.
+    pub fn closed(&self) -> Option<Refusal> {
+        match self.0.lock().events.last()? {
+            Event::Closed(reason) => Some(reason.clone()),
+            _ => None,
+        }
+    }
+
     pub fn poll_next(&mut self, context: &mut Context) -> Poll<(Vec<Event>, Vec<Pace>)> {
         let mut queued = self.0.lock();
         if queued.events.is_empty() && queued.paces.is_empty() {
             queued.waker = Some(context.waker().clone());
             return Poll::Pending;
         }
+        queued.answer_bytes = 0;
         Poll::Ready((mem::take(&mut queued.events), mem::take(&mut queued.paces)))
     }
 }

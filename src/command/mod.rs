@@ -19,7 +19,9 @@ pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
 pub use link::{Link, Outbox, Pace, Submission, link};
 pub use refusal::{Cause, Refusal};
-pub use request::{Ack, Command, Consume, DeliveryRef, Login, Outcome, Request, Seen, Wait};
+pub use request::{
+    Ack, Command, Consume, DeliveryRef, Login, Outcome, PROPERTY_BYTES, Request, Seen, Wait,
+};
 
 /// The client's number for a request, repeated in the reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,6 +56,14 @@ pub struct Xid {
     pub format: i32,
     pub global: Bytes,
     pub branch: Bytes,
+}
+
+impl Xid {
+    /// A copy that does not pin the frame that the xid came in.
+    pub(crate) fn detached(&self) -> Self {
+        let [global, branch] = [&self.global, &self.branch].map(|it| Bytes::copy_from_slice(it));
+        Self { format: self.format, global, branch }
+    }
 }
 
 impl fmt::Display for Xid {

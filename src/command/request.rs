@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, ConsumerId, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
 use crate::message::{Destination, Message, Text};
 
+/// Selectors search properties, and decoded ones take many times their size.
+pub const PROPERTY_BYTES: usize = 1 << 20;
+
 /// With a receipt, a command gets exactly one reply, after all that it stored is synced.
 /// Without one, it is heard of again only if it fails.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +78,9 @@ impl Command {
         transaction: Option<TransactionId>,
         message: Arc<Message>,
     ) -> Self {
-        match message.properties.check() {
+        // The broker refuses longer ones, and walking them could take long.
+        let is_short = message.properties.encoded_len() <= PROPERTY_BYTES;
+        match if is_short { message.properties.check() } else { Ok(()) } {
             Ok(()) => Self::Send { session, transaction, message },
             Err(malformed) => {
                 let reason = format!("the message's properties are malformed: {malformed}");

@@ -2,8 +2,11 @@
 
 mod builder;
 mod connect;
+mod descriptors;
 mod error;
 mod runtime;
+#[cfg(test)]
+mod tests;
 
 use std::{net::SocketAddr, path::Path, path::PathBuf, thread::JoinHandle, time::Duration};
 

@@ -9,10 +9,11 @@ use tokio::sync::{oneshot, watch};
 use super::{
     Broker, StartError,
     builder::{BrokerBuilder, Folder, loopback},
+    descriptors,
 };
 use crate::{
     broker::Core,
-    server::{Gate, Listener},
+    server::{Crowd, Gate, Listener},
     store::rocks,
 };
 
@@ -65,7 +66,8 @@ async fn run(
 
     let (linked, tap) = (core.clone(), builder.tap.0);
     let link = Arc::new(move || tap(linked.link(Some(&Arbiter::current()))));
-    let gate = Gate { arbiters, link, limits, broker_id: core.broker_id() };
+    let crowd = Crowd::new(limits.connections.min(descriptors::for_clients()));
+    let gate = Gate { arbiters, link, limits, crowd, broker_id: core.broker_id() };
     let addresses = listeners.iter().map(Listener::address).collect();
     let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));
     let listening = actix_rt::spawn(listening);
@@ -115,7 +117,8 @@ fn serve_admin(
     core: Core,
 ) -> io::Result<(std::net::SocketAddr, actix_web::dev::ServerHandle)> {
     let address = listener.local_addr()?;
-    let server = crate::admin::serve(listener, Arc::new(move || core.counters()))?;
+    let server =
+        crate::admin::serve(listener, descriptors::for_admin(), Arc::new(move || core.counters()))?;
     let handle = server.handle();
     actix_rt::spawn(server);
     Ok((address, handle))

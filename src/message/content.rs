@@ -92,13 +92,7 @@ impl Body {
             BodyKind::Object => Content::Object(bytes),
             BodyKind::Text => reader.long_run().map(|run| Content::Text(reader.text(run)))?,
             BodyKind::Map => Content::Map(tagged::read_map(&mut reader)?),
-            BodyKind::Stream => {
-                let mut items = Vec::new();
-                while !reader.rest().is_empty() {
-                    items.push(tagged::read_value(&mut reader)?);
-                }
-                Content::Stream(items)
-            }
+            BodyKind::Stream => Content::Stream(tagged::read_stream(&mut reader)?),
         })
     }
 }
@@ -177,6 +171,16 @@ mod tests {
         let zeros = vec![0; 1 << 20];
         for (kind, prefix) in [(BodyKind::Object, &[][..]), (BodyKind::Bytes, &[0x7F, 0, 0, 0])] {
             assert_eq!(compressed(kind, prefix, &zeros).decode(99), Err(Unreadable::TooLarge(99)));
+        }
+    }
+
+    #[test]
+    fn a_small_body_does_not_become_countless_values() {
+        let nulls = vec![0; 3 << 20];
+        let list_in_a_map = [&[0, 0, 0, 1, 0, 0, 12, 0, 0x30, 0, 0], &nulls[..]].concat();
+        for (kind, plain) in [(BodyKind::Stream, nulls), (BodyKind::Map, list_in_a_map)] {
+            let refusal = compressed(kind, &[], &plain).decode(4 << 20).map(drop);
+            assert_eq!(refusal, Err(Malformed::TooMany(2 << 20).into()));
         }
     }
 

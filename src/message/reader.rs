@@ -15,6 +15,8 @@ pub enum Malformed {
     UnknownTag(u8),
     #[error("values are nested more than {0} deep")]
     TooDeep(usize),
+    #[error("it holds more than {0} values")]
+    TooMany(usize),
 }
 
 pub struct Reader<'a> {

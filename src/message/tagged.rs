@@ -8,6 +8,8 @@ use super::{
 };
 
 const MAX_DEPTH: usize = 32;
+/// In one map or stream. A value can be one byte on the wire, and is dozens once decoded.
+const MAX_VALUES: usize = 2 << 20;
 
 const NULL: u8 = 0;
 const BOOL: u8 = 1;
@@ -30,11 +32,20 @@ pub fn read_count(reader: &mut Reader) -> Result<usize, Malformed> {
 }
 
 pub fn read_map(reader: &mut Reader) -> Result<Vec<(Text, Value)>, Malformed> {
-    read_entries(reader, 0)
+    read_entries(reader, 0, &mut 0)
 }
 
 pub fn read_value(reader: &mut Reader) -> Result<Value, Malformed> {
-    read_nested(reader, 0)
+    read_nested(reader, 0, &mut 0)
+}
+
+/// Values up to the end.
+pub fn read_stream(reader: &mut Reader) -> Result<Vec<Value>, Malformed> {
+    let (mut items, mut values) = (Vec::new(), 0);
+    while !reader.rest().is_empty() {
+        items.push(read_nested(reader, 0, &mut values)?);
+    }
+    Ok(items)
 }
 
 /// Checks a value and passes over it, allocating nothing.
@@ -46,16 +57,25 @@ fn deeper(depth: usize) -> Result<usize, Malformed> {
     if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(Malformed::TooDeep(MAX_DEPTH)) }
 }
 
-fn read_entries(reader: &mut Reader, depth: usize) -> Result<Vec<(Text, Value)>, Malformed> {
+fn read_entries(
+    reader: &mut Reader,
+    depth: usize,
+    values: &mut usize,
+) -> Result<Vec<(Text, Value)>, Malformed> {
     let count = read_count(reader)?;
     let entry = |_| {
         let key = reader.short_run()?;
-        Ok((reader.text(key), read_nested(reader, depth)?))
+        Ok((reader.text(key), read_nested(reader, depth, values)?))
     };
     (0..count).map(entry).collect()
 }
 
-fn read_nested(reader: &mut Reader, depth: usize) -> Result<Value, Malformed> {
+/// `values` counts those read so far.
+fn read_nested(reader: &mut Reader, depth: usize, values: &mut usize) -> Result<Value, Malformed> {
+    *values += 1;
+    if *values > MAX_VALUES {
+        return Err(Malformed::TooMany(MAX_VALUES));
+    }
     Ok(match reader.u8()? {
         NULL => Value::Null,
         BOOL => Value::Bool(reader.bool()?),
@@ -69,10 +89,12 @@ fn read_nested(reader: &mut Reader, depth: usize) -> Result<Value, Malformed> {
         STRING => reader.short_run().map(|run| Value::String(reader.text(run)))?,
         BIG_STRING => reader.long_run().map(|run| Value::String(reader.text(run)))?,
         BYTES => reader.long_run().map(|run| Value::Bytes(reader.share(run)))?,
-        MAP => Value::Map(read_entries(reader, deeper(depth)?)?),
+        MAP => Value::Map(read_entries(reader, deeper(depth)?, values)?),
         LIST => {
             let (depth, count) = (deeper(depth)?, read_count(reader)?);
-            Value::List((0..count).map(|_| read_nested(reader, depth)).collect::<Result<_, _>>()?)
+            Value::List(
+                (0..count).map(|_| read_nested(reader, depth, values)).collect::<Result<_, _>>()?,
+            )
         }
         tag => return Err(Malformed::UnknownTag(tag)),
     })

@@ -31,6 +31,9 @@ pub trait Protocol {
     /// `None` until the handshake is over.
     fn liveness(&self) -> Option<Liveness>;
 
+    /// Whether the broker has accepted a login.
+    fn is_logged_in(&self) -> bool;
+
     /// Tells the peer that we are alive.
     fn heartbeat(&mut self, output: &mut Output);
 }

@@ -23,6 +23,7 @@ pub struct Program {
     pub fields: Box<[Field]>,
     /// Whether a string takes the type of the number or boolean that it meets.
     pub convert: bool,
+    pub regex_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -45,7 +46,8 @@ pub fn compile(tree: Expr, convert: bool) -> Result<Program, Fault> {
     let mut compiler =
         Compiler { slots: HashMap::default(), fields: Vec::new(), regex_room: MAX_REGEX_BYTES };
     let root = compiler.condition(tree)?;
-    Ok(Program { root, fields: compiler.fields.into(), convert })
+    let regex_bytes = MAX_REGEX_BYTES - compiler.regex_room;
+    Ok(Program { root, fields: compiler.fields.into(), convert, regex_bytes })
 }
 
 struct Compiler<'text> {

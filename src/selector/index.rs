@@ -5,7 +5,7 @@ use std::{hash::Hash, sync::Arc};
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Selector,
+    Selector, TURN_STEPS,
     compile::{Node, Program},
     headers::{Field, HEADERS},
     keys::{Key, KeyKind, Membership, Probe},
@@ -109,6 +109,23 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
                 found(key);
             }
         });
+    }
+
+    /// The same, adding the work to `steps`. Once they pass a turn it stops, and returns false.
+    pub fn matching_in_turn(
+        &self,
+        message: &Message,
+        steps: &mut usize,
+        mut found: impl FnMut(K),
+    ) -> bool {
+        self.candidates(message, |key, selector| {
+            if selector
+                .is_none_or(|it| *steps <= TURN_STEPS && it.matches_counting(message, 0, steps))
+            {
+                found(key);
+            }
+        });
+        *steps <= TURN_STEPS
     }
 
     /// Gives once each subscriber that hashing cannot rule out, with what is left to evaluate.

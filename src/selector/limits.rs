@@ -10,6 +10,8 @@ pub const MAX_REGEX_BYTES: usize = 4 << 20;
 
 /// For one message. A step is about one comparison of characters.
 const MAX_STEPS: usize = 1 << 23;
+/// A run of evaluations gives its thread to others after this many: a few milliseconds.
+pub const TURN_STEPS: usize = 1 << 20;
 /// For all the strings and lists that are built for one message.
 const MAX_BUILT_BYTES: usize = 4 << 20;
 /// Copying, hashing and plain searches pass over many bytes at a time.

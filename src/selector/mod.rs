@@ -23,6 +23,7 @@ lalrpop_util::lalrpop_mod!(grammar, "/selector.rs");
 
 pub use error::SelectorError;
 pub use index::SelectorIndex;
+pub use limits::TURN_STEPS;
 
 use parking_lot::Mutex;
 
@@ -38,10 +39,17 @@ use syntax::Connective;
 /// Opens a selector whose strings are read as the type of whatever they meet.
 const CONVERT_PREFIX: &str = "convert_string_expressions:";
 
+const QUICK_TEXT_BYTES: usize = 4096;
+/// The functions that compile a regular expression.
+const SLOW_WORDS: [&str; 3] = ["REGEX", "REPLACE", "SPLIT"];
+/// About the most that a byte of text becomes.
+const BYTES_PER_TEXT_BYTE: usize = 32;
+
 /// A condition on a message's headers and properties.
 #[derive(Debug)]
 pub struct Selector {
     program: Program,
+    size: usize,
     /// The start of its text, until that has been logged as too costly for some message.
     unreported: Mutex<Option<String>>,
 }
@@ -50,6 +58,18 @@ impl Selector {
     /// `None` for a blank text, which selects everything.
     pub fn parse(text: &str) -> Result<Option<Self>, SelectorError> {
         Self::read(text).map_err(|fault| fault.locate(text))
+    }
+
+    pub fn is_quick_to_parse(text: &str) -> bool {
+        text.len() <= QUICK_TEXT_BYTES && {
+            let text = text.to_ascii_uppercase();
+            !SLOW_WORDS.iter().any(|word| text.contains(word))
+        }
+    }
+
+    /// An estimate of the memory that it takes.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Whether the condition is true. What cannot be worked out is unknown, and so not true.
@@ -106,6 +126,7 @@ impl Selector {
             .parse(Lexer::new(text, start))
             .map_err(|error| Fault::from_parser(error, text))?;
         let program = compile::compile(tree, convert)?;
-        Ok(Some(Self { program, unreported: Mutex::new(Some(quote(&text[start..]))) }))
+        let size = text.len() * BYTES_PER_TEXT_BYTE + program.regex_bytes;
+        Ok(Some(Self { program, size, unreported: Mutex::new(Some(quote(&text[start..]))) }))
     }
 }

@@ -14,7 +14,7 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use super::{Ending, input::Input, watch::Watch};
+use super::{Ending, crowd::Seat, input::Input, watch::Watch};
 use crate::{
     command::{Event, Link, Pace, Request},
     protocol::{Hangup, Output, Protocol},
@@ -36,6 +36,7 @@ pub async fn drive(
     input: Input,
     protocol: impl Protocol,
     link: Link,
+    seat: &Seat,
     deadline: Instant,
 ) -> Ending {
     let mut driver = Driver {
@@ -49,7 +50,7 @@ pub async fn drive(
         paces: Vec::new(),
         watch: Watch::default(),
     };
-    let Err(ending) = driver.run(&mut socket, deadline).await;
+    let Err(ending) = driver.run(&mut socket, seat, deadline).await;
     let output = driver.leave_broker().await;
     // The connection is over whether or not this works.
     let _ = timeout(FAREWELL_TIME, farewell(socket, output)).await;
@@ -80,7 +81,12 @@ struct Driver<P> {
 }
 
 impl<P: Protocol> Driver<P> {
-    async fn run(&mut self, socket: &mut TcpStream, due: Instant) -> Result<Infallible, Ending> {
+    async fn run(
+        &mut self,
+        socket: &mut TcpStream,
+        seat: &Seat,
+        due: Instant,
+    ) -> Result<Infallible, Ending> {
         let (mut reader, mut writer) = socket.split();
         let mut timer = pin!(sleep_until(due));
         self.decode()?;
@@ -105,6 +111,9 @@ impl<P: Protocol> Driver<P> {
                 (events, paces) = self.link.events.next(), if drained => {
                     self.paces = paces;
                     self.encode(events)?;
+                    if self.protocol.is_logged_in() {
+                        seat.keep();
+                    }
                 }
                 count = writer.write_buf(&mut self.output), if self.output.has_remaining() => {
                     self.watch.bytes_written += count?;
@@ -152,6 +161,10 @@ impl<P: Protocol> Driver<P> {
     }
 
     fn tick(&mut self, listening: bool) -> Result<(), Ending> {
+        // A peer that does not read would never get as far as the end of its events.
+        if let Some(reason) = self.link.events.closed().filter(|_| self.is_stuck()) {
+            return Err(Ending::ClosedByBroker(reason));
+        }
         let chores = self.watch.tick(listening)?;
         if chores.shrink {
             self.input.shrink();
@@ -166,6 +179,10 @@ impl<P: Protocol> Driver<P> {
             }
         }
         Ok(())
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.output.has_remaining() && self.watch.bytes_written == 0
     }
 
     /// Hands over the last requests, room or no room, and returns what is still to be written.

@@ -9,13 +9,19 @@ use tokio::{
 };
 use tracing::{debug, error, info, warn};
 
-use super::{Ending, Gate, HANDSHAKE_TIME, converse};
+use super::{
+    Ending, Gate, HANDSHAKE_TIME, converse,
+    crowd::{Eviction, Seat},
+};
+use crate::command::{Cause, Refusal};
 
 /// Room for a whole fleet of clients that reconnect at once. The kernel may grant less.
 const BACKLOG: i32 = 8192;
 
 /// The pause after a failure to accept, such as running out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+const FULL: &str = "refused a connection: raise the limit on connections, or on open files";
 
 /// A bound port. Clients can connect at once, and wait until it is served.
 pub struct Listener {
@@ -52,8 +58,13 @@ impl Listener {
         for arbiter in gate.arbiters.iter().cycle() {
             match accept(&listener).await {
                 Ok((socket, peer)) => {
+                    let Some(place) = gate.crowd.admit().await else {
+                        warn!(%peer, "{FULL}");
+                        continue;
+                    };
                     let gate = gate.clone();
-                    arbiter.spawn_fn(move || drop(actix_rt::spawn(attend(socket, peer, gate))));
+                    arbiter
+                        .spawn_fn(move || drop(actix_rt::spawn(attend(socket, peer, gate, place))));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -71,17 +82,28 @@ async fn accept(listener: &TcpListener) -> io::Result<(std::net::TcpStream, Sock
     Ok((socket.into_std()?, peer))
 }
 
-async fn attend(socket: std::net::TcpStream, peer: SocketAddr, gate: Arc<Gate>) {
+async fn attend(
+    socket: std::net::TcpStream,
+    peer: SocketAddr,
+    gate: Arc<Gate>,
+    (seat, eviction): (Seat, Eviction),
+) {
     let ending = match socket.set_nodelay(true).and_then(|()| TcpStream::from_std(socket)) {
-        Ok(socket) => converse(socket, &gate, Instant::now() + HANDSHAKE_TIME).await,
+        Ok(socket) => tokio::select! {
+            biased;
+            Ok(()) = eviction => Ending::GaveWay,
+            ending = converse(socket, &gate, &seat, Instant::now() + HANDSHAKE_TIME) => ending,
+        },
         Err(error) => error.into(),
     };
     // Logged as a quoted string, since it may hold a peer's text.
     let reason = ending.to_string();
     match ending {
-        Ending::Left | Ending::ClosedByBroker(_) => debug!(%peer, ?reason, "connection closed"),
+        Ending::Left | Ending::ClosedByBroker(Refusal { cause: Cause::Closed, .. }) => {
+            debug!(%peer, ?reason, "connection closed");
+        }
         Ending::Lost(_) => info!(%peer, ?reason, "connection lost"),
-        Ending::Broken(_) | Ending::NoHandshake | Ending::Silent(_) => {
+        _ => {
             warn!(%peer, ?reason, "dropped a connection");
         }
     }

@@ -1,5 +1,6 @@
 //! Sockets: accepts them, finds out which protocol each speaks, and drives it.
 
+mod crowd;
 mod driver;
 mod input;
 mod listener;
@@ -15,8 +16,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-pub use self::listener::Listener;
-use self::{driver::drive, input::Input};
+pub use self::{crowd::Crowd, listener::Listener};
+use self::{crowd::Seat, driver::drive, input::Input};
 use crate::{
     command::{Link, Refusal},
     config::Limits,
@@ -41,6 +42,7 @@ pub struct Gate {
     /// Opens a connection to the broker. It is called on the thread that drives the socket.
     pub link: Arc<dyn Fn() -> Link + Send + Sync>,
     pub limits: Limits,
+    pub crowd: Arc<Crowd>,
     /// The same after a restart, and different for each broker.
     pub broker_id: Text,
 }
@@ -60,10 +62,12 @@ enum Ending {
     NoHandshake,
     #[error("nothing came from the client for {0:?}")]
     Silent(Duration),
+    #[error("it had not logged in, and a newer connection needed its place")]
+    GaveWay,
 }
 
 /// Serves one socket to its end, in the protocol that its first bytes belong to.
-async fn converse(mut socket: TcpStream, gate: &Gate, deadline: Instant) -> Ending {
+async fn converse(mut socket: TcpStream, gate: &Gate, seat: &Seat, deadline: Instant) -> Ending {
     let input = match greeting(&mut socket, deadline).await {
         Ok(input) => input,
         Err(ending) => return ending,
@@ -72,11 +76,11 @@ async fn converse(mut socket: TcpStream, gate: &Gate, deadline: Instant) -> Endi
         // The size of a frame that is small enough to come before login.
         [0, 0, ..] => {
             let protocol = OpenWire::new(gate.broker_id.clone(), &gate.limits);
-            drive(socket, input, protocol, (gate.link)(), deadline).await
+            drive(socket, input, protocol, (gate.link)(), seat, deadline).await
         }
         _ if input.bytes.starts_with(&native::MAGIC[..GREETING_BYTES]) => {
             let protocol = Native::new(gate.limits.message_bytes);
-            drive(socket, input, protocol, (gate.link)(), deadline).await
+            drive(socket, input, protocol, (gate.link)(), seat, deadline).await
         }
         _ => {
             let start = input.bytes[..GREETING_BYTES].escape_ascii();

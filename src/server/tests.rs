@@ -75,7 +75,16 @@ fn gate(arbiters: Vec<ArbiterHandle>) -> (Gate, UnboundedReceiver<Far>) {
         assert!(opened.send(Far { submissions, outbox, thread: thread::current().id() }).is_ok());
         link
     });
-    (Gate { arbiters, link, limits: Limits::default(), broker_id: "broker-1".into() }, far_ends)
+    (
+        Gate {
+            arbiters,
+            link,
+            limits: Limits::default(),
+            crowd: Crowd::new(100),
+            broker_id: "broker-1".into(),
+        },
+        far_ends,
+    )
 }
 
 struct Client(TcpStream);
@@ -107,7 +116,8 @@ async fn connect(handshake_time: Duration) -> (Client, UnboundedReceiver<Far>, J
     let (socket, _) = listener.accept().await.unwrap();
     let (gate, far_ends) = gate(Vec::new());
     let deadline = Instant::now() + handshake_time;
-    (client, far_ends, spawn(async move { converse(socket, &gate, deadline).await }))
+    let (seat, _) = gate.crowd.admit().await.unwrap();
+    (client, far_ends, spawn(async move { converse(socket, &gate, &seat, deadline).await }))
 }
 
 async fn log_in(silence_millis: i64) -> (Client, Far, JoinHandle<Ending>) {
@@ -303,6 +313,32 @@ fn a_client_that_asks_and_never_reads_is_dropped() {
         let questions = ask(KEEP_ALIVE, 1).framed().repeat(10_000);
         select! {
             () = async { while client.0.write_all(&questions).await.is_ok() {} } => panic!("reset"),
+            commands = far.rest() => assert!(commands.is_empty()),
+        }
+    });
+}
+
+#[test]
+fn a_closed_connection_lets_go_of_a_client_that_does_not_read() {
+    run(async {
+        let (mut client, mut far, _) = log_in(900).await;
+        client.send(parcel(32 * MIB)).await;
+        let Command::Send { message, .. } = far.next().await.requests.remove(0).command else {
+            panic!("not a send");
+        };
+        drop(far.deliver(&message));
+        while client.0.read_u32().await.unwrap() < MIB as u32 {
+            client.0.read_exact(&mut [0; 6]).await.unwrap();
+        }
+        far.outbox.close(Cause::Full.because("too slow"));
+        let keep_alives = async {
+            loop {
+                client.send(tell(KEEP_ALIVE)).await;
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        select! {
+            () = keep_alives => {}
             commands = far.rest() => assert!(commands.is_empty()),
         }
     });

@@ -19,6 +19,8 @@ async fn a_broken_frame_ends_its_connection_with_the_reason() {
     let mut bystander = server.bystander().await;
     let Wire(whole) = send().wire();
     let nested = Wire(object(12).zeros(5).0.repeat(10_000));
+    // A producer, with a path of brokers.
+    let countless = object(6).zeros(7).raw(&[1, 0x7F, 0xFF]).zeros(0x7FFF + 5);
     let cases = [
         (Wire(whole[..whole.len() - 9].to_vec()).framed(), "runs past the end"),
         (send().wire().zeros(3).framed(), "3 bytes follow"),
@@ -29,6 +31,7 @@ async fn a_broken_frame_ends_its_connection_with_the_reason() {
         (transaction_info(object(112).i32(7).raw(&[1]).i32(-1), 0).framed(), "length is negative"),
         (transaction_info(object(112).i32(7).raw(&[1]).i32(i32::MAX), 0).framed(), "runs past"),
         (Parcel { subject: nested, ..send() }.wire().framed(), "nested more than 8"),
+        (Parcel { subject: countless, ..send() }.wire().framed(), "more than 4096 values"),
         (wire_format_info(12, &[0; 4]).framed(), "type 1 is unknown, or not a client's"),
     ];
     for (bytes, reason) in cases {
@@ -112,6 +115,45 @@ async fn a_bad_message_is_refused_and_the_connection_goes_on() {
     socket.expect_refusal(lying.wire(), "properties are malformed").await;
     let nested = Parcel { properties: [0, 0, 0, 1, 0, 0, 11].repeat(10_000), ..send() };
     socket.expect_refusal(nested.wire(), "nested more than 32").await;
+    let endless = [&[0, 0x10, 0, 0][..], &[0; 3 << 20]].concat();
+    socket.expect_refusal(Parcel { properties: endless, ..send() }.wire(), "use the body").await;
     bystander.is_served().await;
+    server.assert_memory_below(100);
     assert_nothing_stored(&server).await;
+}
+
+#[tokio::test]
+async fn a_declared_length_alone_takes_little_memory() {
+    let (server, mut sockets) = (Server::start(), Vec::new());
+    for number in 0..50 {
+        let mut socket = Socket::greeted(&server).await;
+        let login = ask(3, 1).then(object(120).str(&number.to_string())).zeros(10);
+        assert_eq!(socket.ask(login).await, response(1));
+        socket.write(&Wire::default().i32(99 << 20).then(send().wire()).0).await;
+        sockets.push(socket);
+    }
+    server.bystander().await.is_served().await;
+    server.assert_memory_below(150);
+}
+
+#[tokio::test]
+async fn a_peer_that_reads_no_answers_is_dropped() {
+    let server = Server::start();
+    let mut bystander = server.bystander().await;
+    // The refusal repeats the name.
+    let topics = (0..60).map(|n| format!("{n:01000}")).collect::<Vec<_>>().join(",");
+    let browse = ask(5, 2).then(consumer_id()).raw(&[1]).then(object(101).str(&topics)).zeros(22);
+    // Each is more than the system's buffers hold, in both directions.
+    let floods = [
+        (
+            Socket::greeted(&server).await,
+            [tell(15).framed().repeat(400_000), browse.framed().repeat(800)].concat(),
+        ),
+        (Socket::logged_in(&server).await, browse.framed().repeat(3000)),
+    ];
+    for (mut socket, flood) in floods {
+        tokio::join!(socket.write(&flood), bystander.is_served());
+        socket.expect_drop(&server, "reads no answers").await;
+    }
+    server.assert_memory_below(250);
 }

@@ -23,7 +23,7 @@ pub const ANY_PORTS: [&str; 4] = ["--listen", ANY_PORT, "--admin", ANY_PORT];
 
 /// Fails a test that would otherwise hang.
 pub async fn soon<T>(event: impl Future<Output = T>) -> T {
-    timeout(Duration::from_secs(60), event).await.expect("the test hung")
+    timeout(Duration::from_secs(30), event).await.expect("the test hung")
 }
 
 /// Waits for what has no event of its own.
@@ -120,13 +120,26 @@ impl Server {
         self.folder
     }
 
+    /// Checks the most memory that it has had so far, where the system tells.
+    #[track_caller]
+    pub fn assert_memory_below(&self, mebibytes: u64) {
+        if cfg!(target_os = "linux") {
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
+            let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+            assert!(peak.parse::<u64>().unwrap() < mebibytes << 10, "it took {peak} KiB");
+        }
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
     /// The line that it logs about this peer.
     pub async fn logged_about(&self, peer: SocketAddr) -> String {
-        let about = |line: &&str| line.contains(&format!("peer={peer} ")) && line.ends_with('\n');
+        let about = |line: &&str| {
+            line.ends_with('\n') && line.split_whitespace().any(|it| it == format!("peer={peer}"))
+        };
         let find = || self.log().split_inclusive('\n').find(about).map(String::from);
         until(async || find().is_some()).await;
         find().unwrap()

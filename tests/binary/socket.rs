@@ -38,10 +38,15 @@ impl Socket {
         soon(self.0.write_all(bytes)).await.is_ok()
     }
 
+    pub async fn read(&mut self, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        soon(self.0.read_exact(&mut bytes)).await.unwrap();
+        bytes
+    }
+
     pub async fn hear(&mut self) -> Wire {
-        let mut frame = vec![0; soon(self.0.read_u32()).await.unwrap() as usize];
-        soon(self.0.read_exact(&mut frame)).await.unwrap();
-        Wire(frame)
+        let length = soon(self.0.read_u32()).await.unwrap();
+        Wire(self.read(length as usize).await)
     }
 
     pub async fn ask(&mut self, frame: Wire) -> Wire {

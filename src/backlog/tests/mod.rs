@@ -182,3 +182,18 @@ fn a_requester_does_not_search_what_an_earlier_one_has() {
     assert!(reads_for("none", &[]) > 100);
     assert_eq!((reads_for("other", &[]), reads_for("c500", &[(500, 0)])), (0, 1));
 }
+
+#[test]
+fn a_costly_selector_searches_in_turns_and_holds_up_no_other() {
+    let costly = format!("n = 20 AND JMSType IS NOT NULL OR JMSType LIKE '%b{}%'", "_".repeat(200));
+    let long = || Message { jms_type: Some("a".repeat(5000).into()), ..message() };
+    for browse in [false, true] {
+        let mut queue = Scenario::new(AMPLE);
+        (0..20).for_each(|_| drop(queue.send(long())));
+        let slow = queue.attach(Terms { browse, ..selecting(&costly) }, 0, 10);
+        let quick = queue.attach(selecting("n = 1"), 0, 10);
+        (0..5).for_each(|_| queue.answer());
+        assert_eq!(Vec::from_iter(queue.handouts.iter().map(|(to, _)| *to)), [quick]);
+        assert_eq!(queue.received(slow), [(20, 0)]);
+    }
+}

@@ -2,12 +2,13 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{Connection, DONE, Reply};
+use super::{Connection, DONE, Reply, sizes};
 use crate::{
     backlog::ConsumerKey,
     broker::{
         latch::Latch,
         registry::Applicant,
+        room::check_room,
         session::{self, Parting, Task},
     },
     command::{Ack, Answer, Cause, Consume, ConsumerId, Outcome, Receipt, Refusal, Seen},
@@ -15,27 +16,40 @@ use crate::{
     selector::Selector,
 };
 
-/// A longer selector is parsed on another thread, so that no other client waits for it.
-const SHORT_SELECTOR_BYTES: usize = 4096;
+/// About what it takes to tie a consumer to one queue or topic.
+const LINK_BYTES: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct Opened {
     key: ConsumerKey,
     is_watcher: bool,
     browses: bool,
+    bytes: usize,
 }
 
 impl Connection {
     pub(super) async fn consume(
         &mut self,
         id: ConsumerId,
-        consume: Consume,
+        mut consume: Consume,
     ) -> Result<Reply, Refusal> {
         // A failover client may say it twice.
         if self.consumers.contains_key(&id) {
             return DONE;
         }
+        self.check_session(id.session)?;
+        let limits = &self.hub.settings.limits;
+        check_room!(self.consumers.len() + 1, limits.consumers_per_connection, "close some")?;
         let selector = parse(consume.selector.clone().unwrap_or_default()).await?;
+        let links = self.hub.registry().reach(&consume.destination)?;
+        let bytes = links * LINK_BYTES + selector.as_ref().map_or(0, |it| it.size());
+        let total = self.consumer_bytes + bytes;
+        check_room!(total, limits.consumer_bytes_per_connection, "close some consumers")?;
+        // What is kept must not pin the frame that it came in.
+        consume.destination = consume.destination.detached();
+        consume.subscription = consume.subscription.as_deref().map(Text::from);
+        consume.selector =
+            consume.selector.as_deref().filter(|_| selector.is_some()).map(Text::from);
         let key = ConsumerKey { priority: Reverse(consume.priority), number: self.hub.next_id() };
         // What this makes must outlast a crash if it is to collect messages while nobody is here.
         let lasting = consume.durable || consume.destination.name().contains(".VirtualTopic.");
@@ -50,7 +64,8 @@ impl Connection {
         };
         let (latch, attached) = Latch::awaited();
         let is_watcher = self.hub.registry().open_consumer(key, applicant, self.login(), latch)?;
-        self.consumers.insert(id, Opened { key, is_watcher, browses });
+        self.consumers.insert(id, Opened { key, is_watcher, browses, bytes });
+        self.consumer_bytes = total;
         attached.await;
         Ok(if lasting { Reply::Synced(Answer::Done) } else { Reply::Now(Answer::Done) })
     }
@@ -69,6 +84,9 @@ impl Connection {
 
     pub(super) fn ack(&mut self, mut ack: Ack, receipt: Option<Receipt>) -> Result<Reply, Refusal> {
         let id = ack.consumer;
+        if let Outcome::Poison(cause) = &mut ack.outcome {
+            *cause = sizes::shortened(cause);
+        }
         let consumer = self.consumers.get(&id).copied();
         let owns = consumer.is_none_or(|it| !it.is_watcher && !it.browses);
         match ack.transaction.take().filter(|_| owns && ack.outcome == Outcome::Consumed) {
@@ -106,6 +124,7 @@ impl Connection {
 
     /// Returns once their backlogs have taken back what they held.
     async fn close(&mut self, closing: Vec<(ConsumerId, Opened)>, seen: Option<Seen>) {
+        self.consumer_bytes -= closing.iter().map(|(_, consumer)| consumer.bytes).sum::<usize>();
         let takers = closing.iter().filter(|(_, consumer)| !consumer.is_watcher);
         let exact = takers.clone().count() == 1;
         let parting = match seen {
@@ -125,10 +144,11 @@ impl Connection {
     }
 }
 
+/// On another thread if it may take long, so that no other client waits for it.
 async fn parse(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
-    let is_short = text.len() <= SHORT_SELECTOR_BYTES;
+    let is_quick = Selector::is_quick_to_parse(&text);
     let parse = move || Selector::parse(&text).map_err(|error| error.to_string());
-    let parsed = match is_short {
+    let parsed = match is_quick {
         true => parse(),
         false => {
             actix_rt::task::spawn_blocking(parse).await.unwrap_or_else(|it| Err(it.to_string()))

@@ -4,6 +4,7 @@
 
 mod consumers;
 mod sends;
+mod sizes;
 mod transactions;
 mod xa;
 
@@ -11,7 +12,10 @@ use std::{mem, pin::pin, sync::Arc};
 
 use actix::Addr;
 use foldhash::{HashMap, HashSet};
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc},
+    task::yield_now,
+};
 
 use self::{consumers::Opened, sends::Sends, transactions::Transaction};
 use super::{
@@ -19,6 +23,7 @@ use super::{
     journal::Notice,
     latch::Latch,
     peer::Peer,
+    room::check_room,
     session::{Session, Task, Tasks},
 };
 use crate::{
@@ -28,6 +33,10 @@ use crate::{
     },
     message::Destination,
 };
+
+/// A client that leaves more answers than this unread is disconnected.
+const UNREAD_ANSWER_BYTES: usize = 64 << 20;
+const UNREAD_BEFORE_LOGIN_BYTES: usize = 64 << 10;
 
 /// When a request that was not refused is answered.
 enum Reply {
@@ -47,7 +56,9 @@ pub struct Connection {
     login: Option<Login>,
     sessions: HashMap<SessionId, Addr<Session>>,
     consumers: HashMap<ConsumerId, Opened>,
+    consumer_bytes: usize,
     transactions: HashMap<TransactionId, Transaction>,
+    transaction_bytes: usize,
     temporary: HashSet<Destination>,
     /// Sends outside transactions, gathered into one job.
     sends: Sends,
@@ -70,7 +81,9 @@ impl Connection {
             login: None,
             sessions: HashMap::default(),
             consumers: HashMap::default(),
+            consumer_bytes: 0,
             transactions: HashMap::default(),
+            transaction_bytes: 0,
             temporary: HashSet::default(),
             sends: Sends::default(),
             tasks: HashMap::default(),
@@ -91,6 +104,10 @@ impl Connection {
             self.room = Some(Arc::new(room));
             for request in requests {
                 self.handle(request).await;
+                if self.reads_no_answers() {
+                    peer.close(Cause::Full.because("the client keeps asking and reads no answers"));
+                    break;
+                }
             }
             self.flush().await;
             self.room = None;
@@ -100,8 +117,16 @@ impl Connection {
         vital.end();
     }
 
+    /// To stop reading instead could deadlock a client that writes from its reading thread.
+    fn reads_no_answers(&self) -> bool {
+        let limit =
+            if self.login.is_some() { UNREAD_ANSWER_BYTES } else { UNREAD_BEFORE_LOGIN_BYTES };
+        self.peer.outbox.unread_answer_bytes() > limit
+    }
+
     async fn handle(&mut self, Request { receipt, command }: Request) {
         let result = match command {
+            _ if let Err(refusal) = sizes::check_command(&command) => Err(refusal),
             Command::Connect(login) => Box::pin(self.log_in(*login)).await,
             Command::Disconnect(_) if self.login.is_none() => DONE,
             _ if self.login.is_none() => Err(Cause::OutOfOrder.because("connect first")),
@@ -119,6 +144,8 @@ impl Connection {
             Err(refusal) => {
                 tracing::debug!(connection = self.peer.id, reason = ?refusal.reason, "refused");
                 self.peer.outbox.reply(receipt, Err(refusal));
+                // Finding a fault can take long, and one read can hold thousands.
+                self.give_way().await;
             }
         }
     }
@@ -143,11 +170,19 @@ impl Connection {
                 STORED
             }
             Command::CreateDestination(name) => {
+                if name.is_temporary() && !self.temporary.contains(&name) {
+                    let (limits, count) = (&self.hub.settings.limits, self.temporary.len() + 1);
+                    check_room!(
+                        count,
+                        limits.temporary_destinations_per_connection,
+                        "delete some"
+                    )?;
+                }
                 self.hub.registry().create(&name, (self.peer.id, &self.login().name))?;
                 if !name.is_temporary() {
                     return STORED;
                 }
-                self.temporary.insert(name);
+                self.temporary.insert(name.detached());
                 DONE
             }
             Command::DeleteDestination(name) => {
@@ -155,7 +190,7 @@ impl Connection {
                 if self.temporary.remove(&name) { DONE } else { STORED }
             }
             Command::OpenProducer(destination) => {
-                self.hub.registry().routes(&destination).and(DONE)
+                self.hub.registry().new_routes(&destination).and(DONE)
             }
             Command::RefusedSend { transaction, refusal } => Err(self.fail(transaction, refusal)),
             Command::Consume(id, consume) => self.consume(id, *consume).await,
@@ -168,7 +203,7 @@ impl Connection {
             Command::Unsubscribe(name) => {
                 self.hub.registry().unsubscribe(self.login().client_id.clone(), name).and(STORED)
             }
-            Command::Begin(id) => self.begin(id).and(DONE),
+            Command::Begin(id) => self.check_begin(&id).and_then(|()| self.begin(id)).and(DONE),
             Command::Commit(TransactionId::Xa(xid)) => {
                 self.commit_branch(xid, false, receipt).await
             }
@@ -184,7 +219,10 @@ impl Connection {
             Command::Prepare(xid) => self.prepare(xid, receipt).await,
             Command::CommitPrepared(xid) => self.commit_branch(xid, true, receipt).await,
             Command::Recover => {
-                Ok(Reply::Synced(Answer::InDoubt(self.hub.branches(|all| all.in_doubt()))))
+                // One at a time, since the list can be long.
+                let in_doubt = self.hub.branches(|all| all.in_doubt());
+                self.hub.synced().await;
+                Ok(Reply::Now(Answer::InDoubt(in_doubt)))
             }
             Command::Flush => {
                 let latch = self.reply_after_sync(receipt, Ok(Answer::Done));
@@ -235,6 +273,19 @@ impl Connection {
 
     fn session(&mut self, id: SessionId) -> &Addr<Session> {
         self.sessions.entry(id).or_insert_with(|| Session::start(&self.hub, &self.peer))
+    }
+
+    /// A session opens when it is first used.
+    fn check_session(&self, id: SessionId) -> Result<(), Refusal> {
+        let limits = &self.hub.settings.limits;
+        let sessions = self.sessions.len() + usize::from(!self.sessions.contains_key(&id));
+        check_room!(sessions, limits.sessions_per_connection, "close some")
+    }
+
+    /// Lets the other connections of this thread run.
+    async fn give_way(&mut self) {
+        self.flush().await;
+        yield_now().await;
     }
 
     async fn flush(&mut self) {

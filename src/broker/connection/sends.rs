@@ -1,23 +1,26 @@
 //! Checks sends, and logs those outside transactions.
 
-use std::{mem, sync::Arc};
+use std::{
+    mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use tokio::sync::oneshot;
 
-use super::{Connection, DONE, Reply};
+use super::{Connection, DONE, Reply, sizes};
 use crate::{
     broker::{
         journal::{Admission, Job},
+        registry::Registry,
+        room::check_room,
         routing::{self, Routes},
         schedule,
         session::Task,
+        topic,
     },
     command::{Answer, Cause, Event, Receipt, Refusal, SessionId, TransactionId},
     message::{HIGHEST_PRIORITY, Message, Timestamp},
 };
-
-/// Selectors search properties, and decoded ones take many times their size.
-const PROPERTY_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Sends {
@@ -28,6 +31,16 @@ pub struct Sends {
     now: Option<Timestamp>,
 }
 
+/// What there is to know of a message that may be sent.
+struct Admitted {
+    /// It may reach a backlog that has a limit.
+    limited: bool,
+    /// Of all its copies, if it is for a list.
+    bytes: usize,
+    /// Working its times out can take long.
+    has_cron: bool,
+}
+
 impl Connection {
     pub(super) async fn send(
         &mut self,
@@ -36,16 +49,19 @@ impl Connection {
         mut message: Arc<Message>,
         receipt: Option<Receipt>,
     ) -> Result<Reply, Refusal> {
-        let limited = match self.admit(&mut message) {
-            Ok(limited) => limited,
+        let Admitted { limited, bytes, has_cron } = match self.admit(&mut message) {
+            Ok(admitted) => admitted,
             // A requester that has stopped waiting for its reply is no fault of the responder.
             Err(refusal) if is_late_reply(&message, &refusal) => {
                 return if receipt.is_some() { Err(refusal) } else { DONE };
             }
             Err(refusal) => return Err(self.fail(transaction, refusal)),
         };
+        if has_cron {
+            self.give_way().await;
+        }
         if let Some(id) = transaction {
-            if let Some(key) = self.enlist(&id, session, message.size())? {
+            if let Some(key) = self.enlist(&id, session, bytes)? {
                 self.tasks.entry(session).or_default().push(Task::Send(key, message));
             }
             return DONE;
@@ -63,29 +79,32 @@ impl Connection {
         Ok(Reply::Arranged)
     }
 
-    /// Returns whether the message may reach a backlog that has a limit.
-    fn admit(&mut self, message: &mut Arc<Message>) -> Result<bool, Refusal> {
-        let (properties, limit) =
-            (message.properties.encoded_len(), self.hub.settings.limits.message_bytes);
-        let size = properties + message.body.encoded_len();
-        if size > limit {
-            let reason =
-                format!("a message of {size} bytes is over the limit of {limit}: split it");
-            return Err(Cause::TooLarge.because(reason));
-        }
-        if properties > PROPERTY_BYTES {
-            let reason = format!("properties are limited to {PROPERTY_BYTES} bytes: use the body");
-            return Err(Cause::TooLarge.because(reason));
-        }
+    fn admit(&mut self, message: &mut Arc<Message>) -> Result<Admitted, Refusal> {
+        let (limits, size) = (&self.hub.settings.limits, message.size());
+        sizes::check_message(message, limits)?;
         if message.priority > HIGHEST_PRIORITY {
             return Err(Cause::InvalidMessage.because("a priority is from 0 to 9"));
         }
         let now = *self.sends.now.get_or_insert_with(|| self.hub.now());
-        schedule::first(message, now)?;
-        let limited =
-            self.sends.routes.to(&self.hub, &message.destination)?.iter().any(|it| it.limited);
+        let recurrence = schedule::first(message, now)?.and_then(|(_, recurrence)| recurrence);
+        let routes = self.sends.routes.to(&self.hub, &message.destination, Registry::new_routes)?;
+        let (limited, bytes) = (routes.iter().any(|it| it.limited), size * routes.len());
+        if routes.len() > 1 && bytes > limits.transaction_bytes {
+            let limit = limits.transaction_bytes;
+            let reason =
+                format!("a message's copies for a list are limited to {limit} bytes in all");
+            return Err(Cause::TooLarge.because(reason));
+        }
+        let retained = self.hub.retained.load(Relaxed) + bytes;
+        if retained > limits.retained_bytes
+            && routes.iter().any(|route| !route.destination.is_queue())
+            && topic::is_to_retain(message)
+            && message.body.encoded_len() > 0
+        {
+            check_room!(retained, limits.retained_bytes, "clear some with an empty message")?;
+        }
         Arc::make_mut(message).arrival = now;
-        Ok(limited)
+        Ok(Admitted { limited, bytes, has_cron: recurrence.is_some_and(|it| it.cron.is_some()) })
     }
 
     pub(super) async fn flush_sends(&mut self) {

@@ -12,13 +12,19 @@ use crate::{
         branches,
         journal::Job,
         latch::Latch,
+        room::check_room,
         routing,
         session::{Session, Task, Tasks, TransactionKey},
-        share::Share,
+        share::{Share, check_size},
     },
     command::{Answer, Cause, Receipt, Refusal, SessionId, TransactionId},
     faults::Fault,
 };
+
+/// How many sessions can work in one transaction.
+const SESSIONS: usize = 1024;
+/// What each of them counts as, against its connection's limit.
+const SESSION_BYTES: usize = 1024;
 
 pub struct Transaction {
     key: TransactionKey,
@@ -31,12 +37,25 @@ pub struct Transaction {
 }
 
 impl Connection {
-    pub(super) fn begin(&mut self, id: TransactionId) -> Result<(), Refusal> {
+    pub(super) fn check_begin(&self, id: &TransactionId) -> Result<(), Refusal> {
+        let limits = &self.hub.settings.limits;
+        let open = self.transactions.len() + usize::from(!self.transactions.contains_key(id));
+        check_room!(open, limits.transactions_per_connection, "finish some")?;
+        match id {
+            TransactionId::Xa(xid) => {
+                self.hub.branches(|all| all.check_start(xid, self.peer.id, limits))
+            }
+            TransactionId::Local(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn begin(&mut self, mut id: TransactionId) -> Result<(), Refusal> {
         if self.transactions.contains_key(&id) {
             return Ok(());
         }
         let mut is_replay = false;
-        if let TransactionId::Xa(xid) = &id {
+        if let TransactionId::Xa(xid) = &mut id {
+            *xid = xid.detached();
             let resends = self.login().resends;
             is_replay = !self.hub.branches(|all| all.join(xid, self.peer.id, resends));
             if is_replay && !resends {
@@ -58,21 +77,35 @@ impl Connection {
         bytes: usize,
     ) -> Result<Option<TransactionKey>, Refusal> {
         self.rejoin(id)?;
-        let limit = self.hub.settings.limits.transaction_bytes;
+        self.charge(id, session, bytes).map_err(|refusal| self.fail(Some(id.clone()), refusal))
+    }
+
+    fn charge(
+        &mut self,
+        id: &TransactionId,
+        session: SessionId,
+        bytes: usize,
+    ) -> Result<Option<TransactionKey>, Refusal> {
+        self.check_session(session)?;
+        let limits = &self.hub.settings.limits;
+        let transaction = self.transactions.get_mut(id).ok_or_else(not_open)?;
+        // The acks of a failed transaction are still needed: rolling back counts their attempt.
+        if transaction.is_replay || (bytes > 0 && transaction.failure.is_some()) {
+            return Ok(None);
+        }
         let session =
             self.sessions.entry(session).or_insert_with(|| Session::start(&self.hub, &self.peer));
-        let transaction = self.transactions.get_mut(id).ok_or_else(not_open)?;
-        transaction.bytes += bytes;
-        if bytes > 0 && transaction.bytes > limit && transaction.failure.is_none() {
-            let reason = format!("a transaction is limited to {limit} bytes: commit more often");
-            return Err(transaction.failure.insert(Cause::TooLarge.because(reason)).clone());
+        let joins = !transaction.sessions.contains(session);
+        if joins && transaction.sessions.len() == SESSIONS {
+            let reason = format!("a transaction is limited to {SESSIONS} sessions");
+            return Err(Cause::TooLarge.because(reason));
         }
-        if !transaction.sessions.contains(session) {
-            transaction.sessions.push(session.clone());
-        }
-        // The acks of a failed transaction are still needed: rolling back counts their attempt.
-        let is_futile = bytes > 0 && transaction.failure.is_some();
-        Ok((!transaction.is_replay && !is_futile).then_some(transaction.key))
+        check_size(transaction.bytes + bytes, limits)?;
+        let total = self.transaction_bytes + bytes + usize::from(joins) * SESSION_BYTES;
+        check_room!(total, limits.transaction_bytes_per_connection, "commit more often")?;
+        (transaction.bytes, self.transaction_bytes) = (transaction.bytes + bytes, total);
+        transaction.sessions.extend(joins.then(|| session.clone()));
+        Ok(Some(transaction.key))
     }
 
     /// Of two sessions that have joined one branch, one may go on after the other has ended.
@@ -92,14 +125,23 @@ impl Connection {
     pub(super) fn fail(&mut self, id: Option<TransactionId>, refusal: Refusal) -> Refusal {
         if let Some(id) = id.filter(|id| self.rejoin(id).is_ok())
             && let Some(transaction) = self.transactions.get_mut(&id)
+            && transaction.failure.is_none()
         {
-            transaction.failure.get_or_insert_with(|| refusal.clone());
+            transaction.failure = Some(refusal.clone());
+            self.transaction_bytes -= std::mem::take(&mut transaction.bytes);
+            let (key, sessions) = (transaction.key, transaction.sessions.clone());
+            self.flush_tasks(None);
+            for session in sessions {
+                session.do_send(Tasks { tasks: vec![Task::DropSends(key)], latch: None });
+            }
         }
         refusal
     }
 
     pub(super) async fn gather(&mut self, transaction: Transaction) -> Share {
-        let mut share = Share { failure: transaction.failure, ..Share::default() };
+        self.transaction_bytes -= transaction.bytes + transaction.sessions.len() * SESSION_BYTES;
+        let mut share =
+            Share { bytes: transaction.bytes, failure: transaction.failure, ..Share::default() };
         for session in transaction.sessions {
             let (answer, answered) = oneshot::channel();
             session

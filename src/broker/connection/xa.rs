@@ -7,6 +7,7 @@ use crate::{
         journal::Job,
         latch::Latch,
         routing,
+        share::Share,
     },
     command::{Answer, Cause, Receipt, Refusal, TransactionId, Xid},
     store::{Branch, Change, Shelf},
@@ -24,10 +25,14 @@ impl Connection {
         if transaction.is_replay {
             return Ok(());
         }
-        let share = self.gather(transaction).await;
-        let Some(too_late) = self.hub.branches(|all| all.hand_in(xid, self.peer.id, share)) else {
-            return Ok(());
-        };
+        let mut share = self.gather(transaction).await;
+        let too_late = self.hub.branches(|all| {
+            if let Err(refusal) = all.check_bytes(xid, share.bytes, &self.hub.settings.limits) {
+                share = Share { claims: share.claims, failure: Some(refusal), ..Share::default() };
+            }
+            all.hand_in(xid, self.peer.id, share)
+        });
+        let Some(too_late) = too_late else { return Ok(()) };
         Err(self.rolled_back(too_late, &branches::unknown(xid)))
     }
 

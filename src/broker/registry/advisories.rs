@@ -12,12 +12,17 @@ use super::{
 };
 use crate::{
     backlog::{ConsumerKey, Reason},
+    broker::peer::Peer,
     command::{Advisory, Cause, Event, Login, Refusal},
     message::{Body, Destination, DestinationKind, Message, Properties, Text, Value},
+    selector::Selector,
 };
 
 /// A watcher with this many events unread is disconnected.
 const UNREAD_EVENTS: usize = 250_000;
+
+/// For one advisory. The whole broker waits while a watcher's selector is worked out.
+const SELECTOR_STEPS: usize = 16 << 10;
 
 /// What may follow `ActiveMQ.Advisory.` in a watcher's topic.
 const SUBJECTS: [&str; 10] = [
@@ -43,6 +48,7 @@ impl Registry {
         watcher: &Registered,
     ) -> Result<(), Refusal> {
         check_watcher(watcher)?;
+        check_unread(&watcher.applicant.peer)?;
         watcher.members.iter().for_each(|topic| self.watchers.insert(topic, key));
         let watches = |topic: &Destination| watcher.members.iter().any(|it| it.covers(topic));
         let tell = |topic: Destination, news: &dyn Fn() -> News| {
@@ -123,9 +129,8 @@ impl Registry {
         let watchers =
             keys.iter().filter_map(|key| self.consumers.get(key)).map(|it| &it.applicant);
         self.publish(topic, news(), watchers.clone());
-        for Applicant { peer, .. } in watchers.filter(|it| it.peer.outbox.unread() > UNREAD_EVENTS)
-        {
-            peer.close(Cause::Full.because("the client does not read its advisories"));
+        for Applicant { peer, .. } in watchers {
+            check_unread(peer).unwrap_or_else(|refusal| peer.close(refusal));
         }
     }
 
@@ -147,10 +152,26 @@ impl Registry {
         });
         let advisory = Arc::new(advisory);
         for Applicant { id, selector, peer, .. } in watchers {
-            if selector.as_ref().is_none_or(|selector| selector.matches(&message, 0)) {
+            let mut steps = 0;
+            let wants = |it: &Arc<Selector>| {
+                !peer.is_closing() && it.matches_counting(&message, 0, &mut steps)
+            };
+            let is_wanted = selector.as_ref().is_none_or(wants);
+            if steps > SELECTOR_STEPS {
+                peer.close(
+                    Cause::Full.because("a selector on advisories costs too much: simplify it"),
+                );
+            } else if is_wanted {
                 peer.outbox.push(Event::Advisory(*id, message.clone(), advisory.clone()));
             }
         }
+    }
+}
+
+fn check_unread(peer: &Peer) -> Result<(), Refusal> {
+    match peer.outbox.unread() {
+        ..=UNREAD_EVENTS => Ok(()),
+        _ => Err(Cause::Full.because("the client does not read its advisories")),
     }
 }
 

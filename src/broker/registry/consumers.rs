@@ -47,6 +47,14 @@ enum Own {
 }
 
 impl Registry {
+    /// How many names, queues and topics a consumer of this would be tied to now.
+    pub fn reach(&self, destination: &Destination) -> Result<usize, Refusal> {
+        let members = names::members(destination)?;
+        let (patterns, names): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(Destination::is_pattern);
+        Ok(names.len() + patterns.len() + self.covered(&patterns).len())
+    }
+
     /// Returns whether the consumer watches advisories, which its session then knows nothing of.
     pub fn open_consumer(
         &mut self,
@@ -62,6 +70,7 @@ impl Registry {
         if is_watcher {
             self.add_watcher(key, &registered)?;
         } else {
+            self.check_room_for(&registered.members)?;
             self.connect(key, &mut registered, login, latch)?;
             self.advise_consumer(&registered, true);
         }
@@ -146,6 +155,7 @@ impl Registry {
     ) -> Result<(QueueHandle, Own), Refusal> {
         let Consume { durable, shared, no_local, retroactive, .. } = *consume;
         let Some(name) = consume.subscription.clone().filter(|_| durable || shared) else {
+            self.check_room_to_subscribe(&filter)?;
             let id = BacklogId(self.hub().next_id());
             return Ok((
                 self.start_subscription(id, &topic, filter, None, retroactive),

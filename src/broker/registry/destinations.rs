@@ -11,6 +11,7 @@ use crate::{
         journal::{Job, Notice},
         meter::Meter,
         queue::{Charter, Queue, QueueHandle},
+        room::check_room,
         routing::{Route, Via},
         topic::{Filter, Topic},
     },
@@ -33,6 +34,31 @@ pub enum Actor {
 }
 
 impl Registry {
+    /// As [`routes`](Self::routes), for a send that has not been accepted yet.
+    pub fn new_routes(&mut self, destination: &Destination) -> Result<Vec<Route>, Refusal> {
+        // A send never makes a temporary destination.
+        let is_one_temporary = destination.is_temporary() && !destination.is_composite();
+        if !self.destinations.contains_key(destination) && !is_one_temporary {
+            self.check_room_for(&names::members(destination)?)?;
+        }
+        self.routes(destination)
+    }
+
+    /// Whether those of these that do not exist may be made.
+    pub(super) fn check_room_for(&self, members: &[Destination]) -> Result<(), Refusal> {
+        let is_place = |it: &&Destination| !it.is_pattern() || names::virtual_topic(it).is_some();
+        let limits = &self.hub().settings.limits;
+        match members
+            .iter()
+            .filter(is_place)
+            .filter(|it| !self.destinations.contains_key(it))
+            .count()
+        {
+            0 => Ok(()),
+            new => check_room!(self.destinations.len() + new, limits.destinations, "delete some"),
+        }
+    }
+
     /// Where a send to this name or list goes.
     pub fn routes(&mut self, destination: &Destination) -> Result<Vec<Route>, Refusal> {
         let known =
@@ -81,12 +107,13 @@ impl Registry {
     /// `connection` is the id and the name of the one that asks.
     pub fn create(&mut self, name: &Destination, connection: (u64, &str)) -> Result<(), Refusal> {
         if !name.is_temporary() {
-            return self.routes(name).map(drop);
+            return self.new_routes(name).map(drop);
         }
         check_name(name)?;
         if name.name().strip_prefix(connection.1).is_none_or(str::is_empty) {
             return Err(invalid(format!("{name} must start with its connection's name")));
         }
+        self.check_room_for(std::slice::from_ref(name))?;
         self.ensure(name, Some(connection.0));
         self.check_owner(name, connection.0)
     }

@@ -42,6 +42,8 @@ pub struct Registry {
     /// The backlogs that topics feed, by id and by what they subscribe to.
     feeds: HashMap<BacklogId, Feed>,
     feeds_by_topic: Trie<BacklogId>,
+    /// Of all the feeds' selectors.
+    selector_bytes: usize,
     /// For subscriptions to a pattern or a list, with the number that use each.
     pattern_meters: HashMap<Destination, (Meter, usize)>,
     named: HashMap<NamedKey, Named>,

@@ -6,20 +6,31 @@ use crate::{
 };
 
 const NAME_BYTES: usize = 1024;
+const SEGMENTS: usize = 64;
 const MEMBERS: usize = 1024;
+const LIST_BYTES: usize = 64 << 10;
 
 pub const ADVISORY: &str = "ActiveMQ.Advisory.";
 
 /// The members of a name, a pattern or a list of them.
 pub fn members(destination: &Destination) -> Result<Vec<Destination>, Refusal> {
+    let too_long = || {
+        invalid(format!(
+            "a destination's name may have {NAME_BYTES} bytes and {SEGMENTS} segments, \
+             and a list {MEMBERS} names in {LIST_BYTES} bytes"
+        ))
+    };
+    if destination.name().len() > LIST_BYTES {
+        return Err(too_long());
+    }
     let members = destination.members();
     if members.is_empty() || members.iter().any(|member| member.name().trim().is_empty()) {
         return Err(invalid("a destination needs a name"));
     }
-    if members.len() > MEMBERS || members.iter().any(|member| member.name().len() > NAME_BYTES) {
-        return Err(invalid(format!(
-            "a destination's name may have {NAME_BYTES} bytes, and a list {MEMBERS} names"
-        )));
+    let is_long =
+        |it: &Destination| it.name().len() > NAME_BYTES || it.segments().count() > SEGMENTS;
+    if members.len() > MEMBERS || members.iter().any(is_long) {
+        return Err(too_long());
     }
     Ok(members)
 }

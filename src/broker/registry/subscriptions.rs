@@ -1,5 +1,7 @@
 //! Subscriptions: plain, durable and shared. Each is a backlog that topics feed.
 
+use std::collections::BTreeSet;
+
 use actix::Addr;
 
 use super::{Registry, Stored, destinations::Actor, names::invalid};
@@ -7,6 +9,7 @@ use crate::{
     broker::{
         meter::Meter,
         queue::QueueHandle,
+        room::check_room,
         topic::{Filter, Topic, TopicOrder},
     },
     command::{Cause, Refusal},
@@ -18,6 +21,7 @@ use crate::{
 pub struct Feed {
     topics: Vec<Destination>,
     filter: Filter,
+    selector_bytes: usize,
     /// What a subscription is to, as its consumer wrote it. A virtual topic's queue has none.
     subject: Option<Destination>,
 }
@@ -110,8 +114,9 @@ impl Registry {
                 }
                 return Ok(self.backlogs[&id].clone());
             }
-            self.drop_backlog(id);
         }
+        self.check_room_to_subscribe(&filter)?;
+        self.drop_named(&key);
         let (hub, empty) = (self.hub(), Tally::default());
         let id = BacklogId(hub.next_id());
         let stored = durable.then(|| {
@@ -121,6 +126,17 @@ impl Registry {
         let queue = self.start_subscription(id, &subscription.topic, filter, stored, retroactive);
         self.named.insert(key, Named { id, subscription, consumers: 1 });
         Ok(queue)
+    }
+
+    pub(super) fn check_room_to_subscribe(&self, filter: &Filter) -> Result<(), Refusal> {
+        let limits = &self.hub().settings.limits;
+        check_room!(self.feeds.len() + 1, limits.subscriptions, "remove some")?;
+        match filter.size() {
+            0 => Ok(()),
+            more => {
+                check_room!(self.selector_bytes + more, limits.selector_bytes, "unsubscribe some")
+            }
+        }
     }
 
     pub(super) fn leave_named(&mut self, key: &NamedKey) {
@@ -163,12 +179,15 @@ impl Registry {
         retroactive: bool,
     ) {
         topics.iter().for_each(|topic| self.feeds_by_topic.insert(topic, id));
-        self.feeds.insert(id, Feed { topics, filter, subject: None });
+        let selector_bytes = filter.size();
+        self.selector_bytes += selector_bytes;
+        self.feeds.insert(id, Feed { topics, filter, selector_bytes, subject: None });
         self.tell_topics(id, retroactive);
     }
 
     pub(super) fn remove_feed(&mut self, id: BacklogId) {
         let Some(feed) = self.feeds.remove(&id) else { return };
+        self.selector_bytes -= feed.selector_bytes;
         feed.topics.iter().for_each(|topic| self.feeds_by_topic.remove(topic, &id));
         self.topics_of(&feed).for_each(|topic| topic.do_send(TopicOrder::Unsubscribe(id)));
         if let Some(subject) = feed.subject
@@ -211,10 +230,10 @@ impl Registry {
 
     /// The destinations that any of these names and patterns cover, each once.
     pub(super) fn covered(&self, members: &[Destination]) -> Vec<Destination> {
-        let mut names: Vec<_> = members.iter().flat_map(|it| self.names.covered_by(it)).collect();
-        names.sort();
-        names.dedup();
-        names
+        let mut names = BTreeSet::new();
+        // Member by member, since each of many patterns can cover everything.
+        members.iter().for_each(|member| names.extend(self.names.covered_by(member)));
+        names.into_iter().collect()
     }
 
     fn use_pattern_meter(&mut self, subject: &Destination) -> Meter {

@@ -55,6 +55,8 @@ pub enum Task {
     Pull(ConsumerKey, Wait),
     Ack(ConsumerKey, Option<TransactionKey>, Ack),
     Send(TransactionKey, Arc<Message>),
+    /// The transaction can no longer commit.
+    DropSends(TransactionKey),
     HandIn(TransactionKey, oneshot::Sender<Share>),
     /// Takes back what a transaction had claimed.
     Restore {
@@ -132,13 +134,16 @@ impl Session {
             Task::Send(transaction, message) => {
                 self.transactions.entry(transaction).or_default().sends.push(message);
             }
+            Task::DropSends(transaction) => {
+                self.transactions.entry(transaction).and_modify(|it| it.sends = Vec::new());
+            }
             Task::HandIn(transaction, answer) => {
                 let Buffer { sends, claims, failure } =
                     self.transactions.remove(&transaction).unwrap_or_default();
                 let claims = claims.into_iter().filter(|(_, unacked)| !unacked.is_empty());
                 let claims =
                     claims.map(|(key, unacked)| Claim::Of(context.address(), key, unacked));
-                let _ = answer.send(Share { sends, claims: claims.collect(), failure });
+                let _ = answer.send(Share { sends, claims: claims.collect(), failure, bytes: 0 });
             }
             Task::Restore { key, unacked, closing } => self.restore(key, unacked, closing, latch),
             Task::Flush => {
@@ -187,6 +192,9 @@ impl Session {
         let buffer = self.transactions.entry(transaction).or_default();
         if !consumer.ack(ack, Some(buffer.claims.entry(key).or_default())) {
             buffer.failure.get_or_insert_with(stale_ack);
+            if buffer.claims[&key].is_empty() {
+                buffer.claims.remove(&key);
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The layout of the TOML file. Each value keeps its place, so that a mistake can name its line.
 
 use std::{
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -36,6 +37,19 @@ struct LimitsTable {
     transaction_bytes: Key<ByteSize>,
     memory_bytes: Key<ByteSize>,
     slow_subscriber_bytes: Key<ByteSize>,
+    retained_bytes: Key<ByteSize>,
+    selector_bytes: Key<ByteSize>,
+    xa_bytes: Key<ByteSize>,
+    consumer_bytes_per_connection: Key<ByteSize>,
+    transaction_bytes_per_connection: Key<ByteSize>,
+    xa_branches: Key<NonZeroUsize>,
+    connections: Key<NonZeroUsize>,
+    destinations: Key<NonZeroUsize>,
+    subscriptions: Key<NonZeroUsize>,
+    sessions_per_connection: Key<NonZeroUsize>,
+    consumers_per_connection: Key<NonZeroUsize>,
+    transactions_per_connection: Key<NonZeroUsize>,
+    temporary_destinations_per_connection: Key<NonZeroUsize>,
 }
 
 #[derive(Deserialize)]
@@ -153,9 +167,17 @@ fn in_memory(size: ByteSize) -> usize {
 impl LimitsTable {
     fn read(self) -> Result<Limits, Mistake> {
         let mut draft = Draft { settings: Limits::default(), check: check_limits };
-        draft.set(self.message_bytes, |it, size| it.message_bytes = in_memory(size))?;
-        draft.set(self.transaction_bytes, |it, size| it.transaction_bytes = in_memory(size))?;
-        draft.set(self.memory_bytes, |it, size| it.memory_bytes = in_memory(size))?;
+        macro_rules! set {
+            ($convert:path: $($key:ident),*) => {
+                $(draft.set(self.$key, |it, value| it.$key = $convert(value))?;)*
+            };
+        }
+        set!(in_memory: message_bytes, transaction_bytes, memory_bytes, retained_bytes);
+        set!(in_memory: selector_bytes, xa_bytes);
+        set!(in_memory: consumer_bytes_per_connection, transaction_bytes_per_connection);
+        set!(NonZeroUsize::get: xa_branches, connections, destinations, subscriptions);
+        set!(NonZeroUsize::get: sessions_per_connection, consumers_per_connection);
+        set!(NonZeroUsize::get: transactions_per_connection, temporary_destinations_per_connection);
         draft.set(self.slow_subscriber_bytes, |it, size| it.slow_subscriber_bytes = size.0)?;
         Ok(draft.settings)
     }

@@ -42,6 +42,25 @@ fn the_documented_example_means_what_it_says() {
 }
 
 #[test]
+fn every_limit_is_documented_with_its_default() {
+    let rows = include_str!("../../../docs/limits.md").lines().filter_map(|row| {
+        let [_, _, default, key, ..] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let value =
+            if default.contains(' ') { format!("{default:?}") } else { default.replace(',', "") };
+        Some((key.strip_prefix('`')?.strip_suffix('`')?, value))
+    });
+    let rows: Vec<_> = rows.collect();
+    assert_eq!(rows.len(), format!("{:?}", Limits::default()).matches(':').count());
+    for (key, default) in rows {
+        assert_eq!(parse(&format!("limits.{key} = {default}")), Ok(Config::default()), "{key}");
+        let limits = parse(&format!("limits.{key} = 7")).unwrap().limits;
+        assert!(format!("{limits:#?}").contains(&format!(" {key}: 7,")), "{key}");
+    }
+}
+
+#[test]
 fn an_empty_file_is_the_defaults() {
     assert_eq!(parse(""), Ok(Config::default()));
 }

@@ -102,6 +102,10 @@ impl Protocol for Native {
         self.silence.map(Liveness::Within)
     }
 
+    fn is_logged_in(&self) -> bool {
+        self.logged_in
+    }
+
     fn heartbeat(&mut self, output: &mut Output) {
         write_heartbeat(output);
     }

@@ -13,6 +13,8 @@ use crate::{
 pub struct Fields<'a> {
     reader: Reader<'a>,
     pub version: Version,
+    /// How many objects have been skipped.
+    pub skipped: usize,
 }
 
 /// What every command starts with.
@@ -41,7 +43,7 @@ pub struct RawMessageId<'a> {
 
 impl<'a> Fields<'a> {
     pub fn new(frame: &'a Bytes, version: Version) -> Self {
-        Self { reader: Reader::new(frame), version }
+        Self { reader: Reader::new(frame), version, skipped: 0 }
     }
 
     /// Checks that the frame was as long as it said.

@@ -185,6 +185,10 @@ impl Protocol for OpenWire {
         self.terms.as_ref().map(Terms::liveness)
     }
 
+    fn is_logged_in(&self) -> bool {
+        self.logged_in
+    }
+
     fn heartbeat(&mut self, output: &mut Output) {
         Writer::new(output, self.version()).command(codes::KEEP_ALIVE_INFO, |_| {});
     }

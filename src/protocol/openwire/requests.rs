@@ -184,8 +184,10 @@ impl OpenWire {
     fn open_producer(&mut self, header: Header, fields: &mut Fields) -> Result<Step, Fault> {
         let (producer, destination) = (fields.producer_id()?.1, fields.optional_destination()?);
         fields.skip(&[Array, Fixed(1)])?; // broker path, dispatch mode
-        if fields.i32()? > 0 {
-            self.windows.open(producer);
+        if fields.i32()? > 0
+            && let Err(refusal) = self.windows.open(producer)
+        {
+            return Ok(Step::Reply(header.owed(), Err(refusal)));
         }
         Ok(destination.map_or(header.done(), |to| header.asks(Command::OpenProducer(to))))
     }

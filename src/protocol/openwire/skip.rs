@@ -7,6 +7,8 @@ use super::{codes, fault::Fault, fields::Fields};
 use crate::message::{BodyKind, reader::Malformed};
 
 const MAX_DEPTH: usize = 8;
+/// In one frame. Each can be a single byte, and a message's frame is large.
+const MAX_OBJECTS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Field {
@@ -79,6 +81,10 @@ impl Fields<'_> {
     }
 
     fn skip_object_at(&mut self, depth: usize) -> Result<(), Fault> {
+        self.skipped += 1;
+        if self.skipped > MAX_OBJECTS {
+            return Err(Malformed::TooMany(MAX_OBJECTS).into());
+        }
         let Some(code) = self.object()? else { return Ok(()) };
         if depth == MAX_DEPTH {
             return Err(Malformed::TooDeep(MAX_DEPTH).into());

@@ -6,6 +6,9 @@ use super::{
     fields::Producer,
     receipts::{Owed, WINDOW_SLOTS},
 };
+use crate::command::{Cause, Refusal};
+
+const PRODUCERS: usize = 250_000;
 
 /// What a client charges itself for a message, beside its properties and content.
 const CHARGED_OVERHEAD: usize = 1024;
@@ -19,12 +22,18 @@ pub struct Windows {
 }
 
 impl Windows {
-    pub fn open(&mut self, producer: Producer) {
+    pub fn open(&mut self, producer: Producer) -> Result<(), Refusal> {
+        if self.slots.len() >= PRODUCERS && !self.slots.contains_key(&producer) {
+            let reason =
+                format!("a connection may have {PRODUCERS} producers with a window: close some");
+            return Err(Cause::Full.because(reason));
+        }
         self.slots.entry(producer).or_insert_with(|| {
             self.last_slot = (self.last_slot + 1) % WINDOW_SLOTS;
             self.producers.insert(self.last_slot, producer);
             self.last_slot
         });
+        Ok(())
     }
 
     pub fn close(&mut self, producer: Producer) {
@@ -48,5 +57,20 @@ impl Windows {
     /// `None` once the producer has closed.
     pub fn producer(&self, slot: u32) -> Option<Producer> {
         self.producers.get(&slot).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::command::SessionId;
+
+    #[test]
+    fn only_so_many_producers_have_a_window_at_once() {
+        let producer = |number| Producer { session: SessionId(1), number: number as i64 };
+        let mut windows = Windows::default();
+        assert_eq!((0..).find(|&n| windows.open(producer(n)).is_err()), Some(PRODUCERS));
+        windows.close(producer(0));
+        assert_eq!(windows.open(producer(PRODUCERS)), Ok(()));
     }
 }

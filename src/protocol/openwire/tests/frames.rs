@@ -147,6 +147,7 @@ pub struct Parcel {
     pub version: i32,
     pub transaction: Wire,
     pub broker_sequence: i64,
+    pub expiration: i64,
     pub priority: i8,
     pub content: Option<Vec<u8>>,
     pub properties: Vec<u8>,
@@ -163,6 +164,7 @@ impl Default for Parcel {
             version: 12,
             transaction: null(),
             broker_sequence: 0,
+            expiration: 2000,
             priority: 7,
             content: Some(b"espresso".to_vec()),
             properties: PROPERTIES.to_vec(),
@@ -181,7 +183,7 @@ impl Parcel {
         let content = self.content.map_or(null(), |content| Wire::default().bytes(&content));
         let wire = self.start.then(producer_id()).then(queue("orders")).then(self.transaction);
         let wire = wire.then(object(101).str("origin")).then(id).then(null());
-        let wire = wire.str("group").i32(-1).str("correlation").raw(&[1]).i64(2000);
+        let wire = wire.str("group").i32(-1).str("correlation").raw(&[1]).i64(self.expiration);
         let wire = wire.raw(&[self.priority as u8]).then(object(102).str("reply")).i64(1000);
         let wire = wire.str("kind").then(content).bytes(&self.properties).then(self.subject);
         let wire = wire.then(null()).raw(&[1]).i32(self.redeliveries).then(null()).i64(0);

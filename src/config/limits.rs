@@ -1,0 +1,63 @@
+//! How much the broker takes, from all clients and from each.
+
+const MIB: usize = 1 << 20;
+
+/// Sizes and counts past which the broker refuses, spills to disk or disconnects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// One message, as it is sent.
+    pub message_bytes: usize,
+    /// All the messages of one transaction.
+    pub transaction_bytes: usize,
+    /// Messages kept in memory, across all queues and subscriptions. The rest wait on disk.
+    pub memory_bytes: usize,
+    /// How far a subscriber that is not durable may fall behind before it is disconnected.
+    pub slow_subscriber_bytes: u64,
+    /// The messages that topics retain.
+    pub retained_bytes: usize,
+    /// The compiled selectors of all subscriptions.
+    pub selector_bytes: usize,
+    /// The messages of all XA branches that have been ended or prepared.
+    pub xa_bytes: usize,
+    /// XA branches that are not finished.
+    pub xa_branches: usize,
+    /// Clients' sockets. There are fewer if the process may not open so many files.
+    pub connections: usize,
+    /// Queues and topics, temporary ones too.
+    pub destinations: usize,
+    pub subscriptions: usize,
+    pub sessions_per_connection: usize,
+    pub consumers_per_connection: usize,
+    /// Their compiled selectors, and their links to the destinations that they cover.
+    pub consumer_bytes_per_connection: usize,
+    /// Those that are open, and XA branches that are not finished.
+    pub transactions_per_connection: usize,
+    /// The messages of its open transactions together.
+    pub transaction_bytes_per_connection: usize,
+    pub temporary_destinations_per_connection: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 100 * MIB,
+            transaction_bytes: 512 * MIB,
+            memory_bytes: 128 * MIB,
+            slow_subscriber_bytes: 4 << 30,
+            retained_bytes: 256 * MIB,
+            selector_bytes: 1024 * MIB,
+            xa_bytes: 2048 * MIB,
+            xa_branches: 100_000,
+            connections: 100_000,
+            destinations: 500_000,
+            subscriptions: 500_000,
+            sessions_per_connection: 50_000,
+            consumers_per_connection: 250_000,
+            consumer_bytes_per_connection: 512 * MIB,
+            transactions_per_connection: 50_000,
+            transaction_bytes_per_connection: 2048 * MIB,
+            temporary_destinations_per_connection: 100_000,
+        }
+    }
+}
