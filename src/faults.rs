@@ -6,7 +6,7 @@ use std::{env, sync::LazyLock};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    /// A receipt leaves before its message is written.
+    /// A commit is confirmed before it is written, to a disk so slow that a kill comes between.
     EarlyConfirm,
     /// An ack is never written.
     LostAck,

@@ -253,7 +253,6 @@ impl Journal {
         }
         logged.removals = removals;
 
-        sync &= !Fault::EarlyConfirm.is_planted();
         if sync {
             self.last_commit = self.store.commit(changes);
         } else if !changes.is_empty() {

@@ -11,7 +11,10 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{database::Database, editor::Editor, folder::Folder};
-use crate::store::{Change, StoreError};
+use crate::{
+    faults::Fault,
+    store::{Change, StoreError},
+};
 
 /// How long changes that nobody waits for may wait for a commit to ride with.
 const LINGER: Duration = Duration::from_millis(5);
@@ -159,6 +162,10 @@ impl Log<'_> {
     ) -> Result<(), StoreError> {
         loop {
             let work = inbox.take();
+            if Fault::EarlyConfirm.is_planted() {
+                work.commit.into_iter().for_each(&committed);
+                thread::sleep(LINGER * 20);
+            }
             let batch = editor.batch(self.database, work.changes)?;
             self.unsynced |= !batch.is_empty();
             let sync = self.unsynced && (work.commit.is_some() || work.closing);
