@@ -60,6 +60,7 @@ impl Editor {
             released: Vec::new(),
             dirty_pages: Vec::new(),
             dirty_tallies: HashSet::default(),
+            deleted: HashSet::default(),
         };
         changes.into_iter().flatten().try_for_each(|change| edit.apply(change))?;
         edit.finish()
@@ -81,6 +82,8 @@ struct Edit<'a> {
     released: Vec<(Shelf, u64)>,
     dirty_pages: Vec<PageId>,
     dirty_tallies: HashSet<BacklogId>,
+    /// The database still shows their pages, whose packs must not be released a second time.
+    deleted: HashSet<BacklogId>,
 }
 
 impl Edit<'_> {
@@ -139,6 +142,9 @@ impl Edit<'_> {
         let id = (backlog, page::locate(position).0, shelf);
         let page = match self.editor.pages.entry(id) {
             btree_map::Entry::Occupied(cached) => cached.into_mut(),
+            btree_map::Entry::Vacant(vacant) if self.deleted.contains(&backlog) => {
+                vacant.insert(CachedPage::default())
+            }
             btree_map::Entry::Vacant(vacant) => {
                 let stored = self.database.get(&keys::page(shelf, backlog, id.1))?;
                 vacant.insert(CachedPage { slots: stored.unwrap_or_default(), dirty: false })
@@ -264,6 +270,10 @@ impl Edit<'_> {
         }
         let own = (backlog, Position::START, Shelf::Kept)..(backlog, Position::END, Shelf::Kept);
         let cached: BTreeMap<_, _> = self.editor.pages.extract_if(own, |_, _| true).collect();
+        cached.iter().for_each(|(id, page)| self.drop_page(*id, &page.slots));
+        if !self.deleted.insert(backlog) {
+            return Ok(());
+        }
         let (snapshot, everything) = (database.0.snapshot(), Position::START..Position::END);
         for shelf in [Shelf::Kept, Shelf::Spilled] {
             for stored in page::pages(database, &snapshot, (shelf, backlog), &everything) {
@@ -273,7 +283,6 @@ impl Edit<'_> {
                 }
             }
         }
-        cached.iter().for_each(|(id, page)| self.drop_page(*id, &page.slots));
         Ok(())
     }
 

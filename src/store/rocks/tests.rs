@@ -156,6 +156,24 @@ fn it_holds_what_a_map_holds_and_leaves_nothing_behind() {
     assert_eq!(dump(folder.path()), Vec::<String>::new());
 }
 
+#[test]
+fn changes_that_follow_a_deletion_take_nothing_from_other_backlogs() {
+    let first = Position::new(5, 0);
+    for late in [Change::Delete(ONE), Change::Remove(ONE, Shelf::Kept, first)] {
+        let folder = tempfile::tempdir().unwrap();
+        let opened = open(folder.path()).unwrap();
+        let shared = Change::Append(message(1, 10), smallvec![(ONE, first), (TWO, first)]);
+        opened.store.write(vec![create(ONE), create(TWO), shared]);
+        assert_eq!(all(&opened, ONE).len(), 1);
+
+        opened.store.write(vec![Change::Delete(ONE), late]);
+        close(opened);
+        let has_a_body = dump(folder.path()).iter().any(|line| line.starts_with("bodies"));
+        assert!(has_a_body, "the message went with the other backlog");
+        assert_eq!(all(&open(folder.path()).unwrap(), TWO)[0].message, message(1, 10));
+    }
+}
+
 /// One record of each kind.
 fn one_of_each() -> Vec<Change> {
     let full = Arc::new(Message {
