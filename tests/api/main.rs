@@ -31,6 +31,7 @@ macro_rules! assert_fails {
 
 mod acknowledging;
 mod actors;
+mod backlogs;
 mod dispatch;
 mod embedding;
 mod lifetimes;
