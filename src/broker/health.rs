@@ -52,7 +52,8 @@ pub struct Vital {
 
 impl Vital {
     pub fn end(&mut self) {
-        self.ended = true;
+        // actix calls `stopped` also on an actor that a panic is unwinding.
+        self.ended = !std::thread::panicking();
     }
 }
 
@@ -61,5 +62,46 @@ impl Drop for Vital {
         if !self.ended && !self.health.is_stopping() {
             self.health.fail(format!("{} died, which is a bug: please report it", self.part));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use actix::{Actor, Context, Handler, System};
+
+    use super::*;
+
+    struct Part(Vital);
+
+    impl Actor for Part {
+        type Context = Context<Self>;
+
+        fn stopped(&mut self, _: &mut Context<Self>) {
+            self.0.end();
+        }
+    }
+
+    struct Bug;
+
+    impl actix::Message for Bug {
+        type Result = ();
+    }
+
+    impl Handler<Bug> for Part {
+        type Result = ();
+
+        fn handle(&mut self, _: Bug, _: &mut Context<Self>) {
+            panic!("a bug");
+        }
+    }
+
+    #[test]
+    fn an_actor_that_panics_fails_the_broker() {
+        let health = Health::default();
+        System::new().block_on(async {
+            Part(health.vital("a part")).start().send(Bug).await.unwrap_err();
+        });
+        let failure = health.0.borrow().failure.clone();
+        assert!(failure.is_some_and(|cause| cause.starts_with("a part died")));
     }
 }

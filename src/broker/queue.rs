@@ -283,9 +283,6 @@ impl Actor for Queue {
     fn stopped(&mut self, _: &mut Context<Self>) {
         self.vital.end();
         self.report(Counters { waiting: 0, in_flight: 0, consumers: 0, ..self.reported }, 0);
-        if self.has_spilled {
-            self.hub.store.write(vec![Change::Delete(self.id)]);
-        }
     }
 }
 
@@ -320,7 +317,13 @@ impl Handler<Control> for Queue {
                 self.sessions.insert(key, session);
                 self.run([Command::Attach(key, terms)], Vec::new(), context);
             }
-            Control::Stop => context.stop(),
+            Control::Stop => {
+                // Not in `stopped`, which also runs for a backlog that nobody has deleted.
+                if self.has_spilled {
+                    self.hub.store.write(vec![Change::Delete(self.id)]);
+                }
+                context.stop();
+            }
         }
     }
 }
