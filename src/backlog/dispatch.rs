@@ -99,8 +99,9 @@ impl Backlog {
             let group = entry.message.group.as_ref();
             let (before, least) =
                 (self.steps, STEPS_PER_MESSAGE + entry.message.properties.encoded_len());
-            if entry.marks.not_before > now {
-                self.delayed.insert((entry.marks.not_before, position));
+            let retry = (entry.marks.not_before, position);
+            if retry.0 > now && !self.overdue.contains(&retry) {
+                self.delayed.insert(retry);
             } else if consumer.wants(
                 entry,
                 Marks { flagged, ..entry.marks }.redeliveries(),

@@ -31,6 +31,15 @@ impl Expiry {
         self.first = self.first.into_iter().chain(expiry).min();
     }
 
+    /// Returns whether the clock has been set back, by more than the pause.
+    pub fn note_time(&mut self, now: Timestamp) -> bool {
+        let is_set_back = now + PAUSE_MILLIS < std::mem::replace(&mut self.now, now);
+        if is_set_back {
+            self.not_before = 0;
+        }
+        is_set_back
+    }
+
     pub fn next_sweep(&self) -> Option<Timestamp> {
         self.first.filter(|_| self.sweep.is_none()).map(|first| first.max(self.not_before))
     }
@@ -42,7 +51,6 @@ impl Expiry {
 
 impl Backlog {
     pub(super) fn expire(&mut self, now: Timestamp) {
-        self.expiry.now = now;
         if self.expiry.next_sweep().is_none_or(|time| time > now) {
             return;
         }

@@ -66,6 +66,8 @@ pub struct Backlog {
     expiry: Expiry,
     /// Retries that a consumer has passed over because their time had not come.
     delayed: BTreeSet<(Timestamp, Position)>,
+    /// Those that were waiting when the clock was set back. They wait no longer.
+    overdue: BTreeSet<(Timestamp, Position)>,
     /// Held messages to discard once their bodies have been read back.
     doomed: BTreeMap<Position, Reason>,
     tails: Lanes,
@@ -95,6 +97,7 @@ impl Backlog {
             paging: Paging::default(),
             expiry: Expiry::new(tally.first_expiry),
             delayed: BTreeSet::new(),
+            overdue: BTreeSet::new(),
             doomed: BTreeMap::new(),
             tails: tally.tails,
             room: 0,
@@ -134,6 +137,11 @@ impl Backlog {
     /// Does all that can be done now, with a cache of about `room` bytes.
     pub fn advance(&mut self, now: Timestamp, room: usize) -> Effects {
         self.room = room;
+        if self.expiry.note_time(now) {
+            let retries = mem::take(&mut self.delayed);
+            retries.iter().for_each(|(_, position)| self.offer_again(position.alone()));
+            self.overdue = retries;
+        }
         while let Some(&(time, position)) = self.delayed.first()
             && time <= now
         {

@@ -1,8 +1,11 @@
 //! A connection as the rest of the broker knows it.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::SystemTime,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Instant, SystemTime},
 };
 
 use tokio::sync::watch;
@@ -26,7 +29,12 @@ pub struct Peer {
 impl Peer {
     pub fn new(id: u64, outbox: Outbox) -> Self {
         // A client that reconnects may still ack what it got before: no tag may come again.
-        let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        // The time of day is read once, since it may be set back.
+        static START: LazyLock<(SystemTime, Instant)> =
+            LazyLock::new(|| (SystemTime::now(), Instant::now()));
+        let time = START.0 + START.1.elapsed();
+        let nanos =
+            time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         Self { id, outbox, phase: watch::Sender::new(Phase::Open), next_tag: (nanos + 1).into() }
     }
 
