@@ -177,7 +177,19 @@ impl Journal {
         job.sync |= job.parcels.len() < before;
     }
 
+    /// A job that consumes as many messages as it sends passes, so that pipelines can drain.
+    fn check_disk(&self, job: &Job) -> Result<(), Refusal> {
+        let messages = || job.parcels.iter().map(|parcel| &parcel.message);
+        let bytes = messages().map(|message| message.size() as u64).sum();
+        let shelf = if messages().any(|it| it.persistent) { Shelf::Kept } else { Shelf::Spilled };
+        if job.parcels.len() <= job.removals.len() || self.store.has_room(bytes, shelf) {
+            return Ok(());
+        }
+        Err(Cause::Full.because("the broker's disk is nearly full: consume, or free some of it"))
+    }
+
     fn check_room(&self, job: &Job) -> Result<(), Refusal> {
+        self.check_disk(job)?;
         let mut more = HashMap::<_, (u64, u64)>::default();
         for parcel in &job.parcels {
             let limited =
@@ -352,6 +364,13 @@ impl StreamHandler<Result<u64, StoreError>> for Journal {
             }
             // What was waiting may or may not be on disk, so nobody is told either.
             Err(error) => self.health.fail(error.to_string()),
+        }
+    }
+
+    /// It must not stop: dropping the waiting jobs would open latches that stand for their sync.
+    fn finished(&mut self, _: &mut Context<Self>) {
+        if !self.health.is_stopping() {
+            self.health.fail("the store's writer died, which is a bug: please report it".into());
         }
     }
 }

@@ -25,10 +25,11 @@ mod share;
 mod tests;
 mod topic;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use actix_rt::ArbiterHandle;
 use futures::future::join_all;
+use tokio::time::sleep;
 
 pub use duplicates::Duplicates;
 pub use hub::Settings;
@@ -40,8 +41,11 @@ use crate::{
     backlog::Command,
     command::{self, Cause, Counters, Link},
     message::{Destination, Text},
-    store::Opened,
+    store::{Opened, Shelf},
 };
+
+/// How long a stop waits for a store that may be waiting for disk space.
+const FULL_DISK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A running broker, without its listeners.
 #[derive(Clone)]
@@ -97,8 +101,15 @@ impl Core {
             hub.registry().backlogs().for_each(rest);
             rested.await;
         };
+        let disk_is_full = async {
+            sleep(FULL_DISK_PATIENCE).await;
+            while hub.store.has_room(0, Shelf::Spilled) {
+                sleep(FULL_DISK_PATIENCE).await;
+            }
+        };
         tokio::select! {
             () = orderly => {}
+            () = disk_is_full => {}
             _ = hub.health.failure() => {}
         }
         hub.store.close().await;

@@ -15,7 +15,9 @@ use crate::{
     },
     config::Policy,
     message::{Destination, Message, MessageId, Timestamp},
-    store::{Change, DueSchedules, Found, Opened, Position, Read, Recovered, Store, StoreError},
+    store::{
+        Change, DueSchedules, Found, Opened, Position, Read, Recovered, Shelf, Store, StoreError,
+    },
 };
 
 const SESSION: SessionId = SessionId(1);
@@ -42,6 +44,10 @@ impl Store for Arc<Mutex<Log>> {
             log.progress.send(Ok(log.commits)).unwrap();
         }
         log.commits
+    }
+
+    fn has_room(&self, _: u64, _: Shelf) -> bool {
+        true
     }
 
     fn read(&self, _: Read) -> BoxFuture<'static, Found> {

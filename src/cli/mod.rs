@@ -2,6 +2,7 @@
 
 mod config;
 mod serve;
+mod store;
 mod stress;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -14,6 +15,7 @@ use tracing_subscriber::EnvFilter;
 #[command(version)]
 enum Command {
     Serve(serve::Serve),
+    Store(store::Store),
     Stress(stress::Stress),
 }
 
@@ -31,6 +33,7 @@ pub async fn main() -> ExitCode {
     logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Serve(serve) => serve.run().await,
+        Command::Store(store) => store.run(),
         Command::Stress(stress) => stress.run().await,
     };
     outcome.unwrap_or_else(|failure| {

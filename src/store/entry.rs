@@ -48,7 +48,7 @@ impl Position {
 }
 
 /// Where a message is, besides any copy in the cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Shelf {
     /// On disk, for good.
     Kept,

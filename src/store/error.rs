@@ -14,8 +14,14 @@ pub enum StoreError {
     Newer { folder: PathBuf, found: u32 },
     #[error("cannot write to the data folder {folder:?}: {cause}")]
     Unwritable { folder: PathBuf, cause: io::Error },
-    #[error("the store is damaged, so restore it from a backup: {0}")]
+    #[error("there is no postino store in {0:?}: name a broker's data folder")]
+    Absent(PathBuf),
+    #[error("cannot salvage into {0:?}: choose a new or empty folder outside the store")]
+    Occupied(PathBuf),
+    #[error("the store is damaged: {0}; restore a backup, or run `postino store salvage`")]
     Damaged(String),
+    #[error("the disk is full, so free some of it: {0}")]
+    Full(String),
     #[error("the store failed, so check its disk: {0}")]
     Failed(String),
 }

@@ -22,13 +22,17 @@ use crate::{
 };
 
 /// No call blocks. Writes are applied in order, each whole or not at all, and a read sees every
-/// write made before it. After a failure nothing is ever answered again.
+/// write made before it. While the disk is full, everything waits. After a failure nothing is
+/// ever answered again.
 pub trait Store: Send + Sync {
     /// Writes within a few milliseconds, and syncs along with the next `commit`.
     fn write(&self, changes: Vec<Change>);
 
     /// Writes and syncs. Commits are numbered from 1, and [`Progress`] reports them.
     fn commit(&self, changes: Vec<Change>) -> u64;
+
+    /// Whether the disk can take this much more, and still have room to give space back.
+    fn has_room(&self, bytes: u64, shelf: Shelf) -> bool;
 
     fn read(&self, read: Read) -> BoxFuture<'static, Found>;
 

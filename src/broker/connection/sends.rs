@@ -20,6 +20,7 @@ use crate::{
     },
     command::{Answer, Cause, Event, Receipt, Refusal, SessionId, TransactionId},
     message::{HIGHEST_PRIORITY, Message, Timestamp},
+    store::Shelf,
 };
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ pub struct Sends {
 
 /// What there is to know of a message that may be sent.
 struct Admitted {
-    /// It may reach a backlog that has a limit.
+    /// It may reach a backlog that has a limit, or a full disk.
     limited: bool,
     /// Of all its copies, if it is for a list.
     bytes: usize,
@@ -104,6 +105,7 @@ impl Connection {
             check_room!(retained, limits.retained_bytes, "clear some with an empty message")?;
         }
         Arc::make_mut(message).arrival = now;
+        let limited = limited || !self.hub.store.has_room(bytes as u64, Shelf::Kept);
         Ok(Admitted { limited, bytes, has_cron: recurrence.is_some_and(|it| it.cron.is_some()) })
     }
 

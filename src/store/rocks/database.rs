@@ -1,14 +1,15 @@
 //! RocksDB as we set it up, and our records' encoding in it.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path};
 
 use rocksdb::{
     BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType,
-    ErrorKind, Options, ReadOptions, Snapshot, WriteBatch, WriteOptions,
+    DBRecoveryMode, ErrorKind, Options, ReadOptions, Snapshot, WriteBatch, WriteOptions,
+    properties,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{folder::Folder, keys::Key};
+use super::keys::{self, Key};
 use crate::store::StoreError;
 
 const MIB: usize = 1 << 20;
@@ -21,14 +22,44 @@ const INDEX: &str = "default";
 /// Large records that are written once, kept apart so that compacting the index moves none.
 const BODIES: &str = "bodies";
 
+/// What damage keeps a database from being opened for reading.
+#[derive(Clone, Copy)]
+pub enum Rigour {
+    /// As little as can be: bad records in a log are skipped.
+    Lenient,
+    Strict,
+    /// A bad head or index in any table too.
+    EveryTable,
+}
+
 pub struct Database(pub DB);
 
 impl Database {
-    pub fn open(folder: &Folder) -> Result<Self, StoreError> {
-        let synced = folder.last_synced();
-        let mut options = Options::default();
-        options.create_if_missing(synced == 0);
-        options.create_missing_column_families(synced == 0);
+    pub fn open(files: &Path, create: bool) -> Result<Self, StoreError> {
+        let mut options = Self::options()?;
+        options.create_if_missing(create);
+        options.create_missing_column_families(create);
+        Ok(Self(DB::open_cf_descriptors(&options, files, Self::descriptors())?))
+    }
+
+    /// Changes no file.
+    pub fn read_only(tables: &Path, logs: &Path, rigour: Rigour) -> Result<Self, StoreError> {
+        let mut options = Self::options()?;
+        options.set_wal_dir(logs);
+        match rigour {
+            Rigour::Lenient => {
+                options.set_wal_recovery_mode(DBRecoveryMode::SkipAnyCorruptedRecord)
+            }
+            Rigour::Strict => {}
+            Rigour::EveryTable => options.set_max_open_files(-1),
+        }
+        Ok(Self(DB::open_cf_descriptors_read_only(&options, tables, Self::descriptors(), false)?))
+    }
+
+    fn options() -> Result<Options, StoreError> {
+        // Or the smallest write would take a whole log's worth of the disk.
+        let mut options = Options::default().get_options_from_string("allow_fallocate=false")?;
+        options.set_max_manifest_file_size(4 * MIB);
         options.set_atomic_flush(true);
         // Syncing a log that is overwritten in place touches no metadata, and takes half as long.
         options.set_recycle_log_file_num(4);
@@ -40,9 +71,12 @@ impl Database {
         options.set_max_log_file_size(4 * MIB);
         options.set_stats_dump_period_sec(0);
         options.set_stats_persist_period_sec(0);
+        Ok(options)
+    }
 
+    fn descriptors() -> [ColumnFamilyDescriptor; 2] {
         let cache = Cache::new_lru_cache(16 * MIB);
-        let families = [INDEX, BODIES].map(|name| {
+        [INDEX, BODIES].map(|name| {
             let mut table = BlockBasedOptions::default();
             table.set_block_cache(&cache);
             table.set_bloom_filter(10.0, false);
@@ -52,16 +86,11 @@ impl Database {
             family.set_write_buffer_size(32 * MIB);
             family.set_max_write_buffer_number(3);
             ColumnFamilyDescriptor::new(name, family)
-        });
-        let database = DB::open_cf_descriptors(&options, folder.database(), families)?;
-        let found = database.latest_sequence_number();
-        if found < synced {
-            return Err(StoreError::Damaged(format!(
-                "the log in {:?} ends at write {found}, but {synced} writes were confirmed",
-                folder.database()
-            )));
-        }
-        Ok(Self(database))
+        })
+    }
+
+    pub fn families(&self) -> [(&str, &ColumnFamily); 2] {
+        [(INDEX, self.index()), (BODIES, self.bodies())]
     }
 
     pub fn index(&self) -> &ColumnFamily {
@@ -76,14 +105,57 @@ impl Database {
         self.0.get_pinned_cf(self.index(), key)?.map(|record| decode(&record)).transpose()
     }
 
-    pub fn write(&self, mut batch: WriteBatch, sync: bool) -> Result<(), StoreError> {
-        // A flush drops a single delete along with its put, and RocksDB then forgets its sequence
-        // number. Ending on a put keeps `open` from taking that for a lost write.
-        batch.put_cf(self.index(), [super::keys::LAST_WRITE], []);
+    /// The number of the last write. RocksDB's own sequence can run ahead of what is on disk.
+    pub fn last_write(&self) -> Result<u64, StoreError> {
+        Ok(self.get(&[keys::LAST_WRITE])?.map_or(0, u64::from_be_bytes))
+    }
+
+    /// Writes are numbered from 1 without a gap, and each ends with its number.
+    pub fn write(&self, mut batch: WriteBatch, number: u64, sync: bool) -> Result<(), StoreError> {
+        let mut record = [RECORD_VERSION; 9];
+        record[1..].copy_from_slice(&number.to_be_bytes());
+        batch.put_cf(self.index(), [keys::LAST_WRITE], record);
         let mut options = WriteOptions::default();
         options.set_sync(sync);
         Ok(self.0.write_opt(batch, &options)?)
     }
+
+    /// A write that changes nothing. It fails if RocksDB has met an error in the background, and
+    /// it makes the next flush start a new log.
+    pub fn nudge(&self) -> Result<(), StoreError> {
+        Ok(self.0.delete_cf(self.index(), [keys::NOTHING])?)
+    }
+
+    pub fn flush(&self) -> Result<(), StoreError> {
+        Ok(self.0.flush_cfs_opt(&[self.index(), self.bodies()], &Default::default())?)
+    }
+
+    pub fn compact(
+        &self,
+        family: &ColumnFamily,
+        keys: Option<Range<Key>>,
+    ) -> Result<(), StoreError> {
+        let (start, end) = keys.map(|keys| (keys.start, keys.end)).unzip();
+        self.0.compact_range_cf(family, start, end);
+        self.nudge()
+    }
+
+    /// All that the logs before this one held is in tables.
+    pub fn first_live_log(&self) -> Result<u64, StoreError> {
+        Ok(self.0.property_int_value(properties::MIN_LOG_NUMBER_TO_KEEP)?.unwrap_or(0))
+    }
+
+    pub fn table_bytes(&self) -> Result<u64, StoreError> {
+        let bytes = |(_, it)| self.0.property_int_value_cf(it, properties::LIVE_SST_FILES_SIZE);
+        self.families().into_iter().map(|family| Ok(bytes(family)?.unwrap_or(0))).sum()
+    }
+}
+
+/// Reads a write's number from the end of its record in a log: a key and a value, each after its
+/// length.
+pub fn write_number(record: &[u8]) -> Option<u64> {
+    let (rest, number) = record.split_last_chunk()?;
+    rest.ends_with(&[1, keys::LAST_WRITE, 9, RECORD_VERSION]).then(|| u64::from_be_bytes(*number))
 }
 
 /// A record and its key.
@@ -114,20 +186,29 @@ pub fn encode_into(bytes: &mut Vec<u8>, record: &impl Serialize) {
     postcard::to_io(record, bytes).expect("a vector takes any record");
 }
 
-/// Ignores what follows the record.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
+    decode_first(bytes).map(|(record, _)| record)
+}
+
+/// A record, and what follows it.
+pub fn decode_first<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), StoreError> {
     let damaged = |cause| StoreError::Damaged(format!("a record cannot be read: {cause}"));
     match bytes {
-        [RECORD_VERSION, record @ ..] => postcard::from_bytes(record).map_err(damaged),
+        [RECORD_VERSION, record @ ..] => postcard::take_from_bytes(record).map_err(damaged),
         _ => Err(StoreError::Damaged("a record has an unknown version".into())),
     }
 }
 
 impl From<rocksdb::Error> for StoreError {
     fn from(error: rocksdb::Error) -> Self {
-        match error.kind() {
-            ErrorKind::Corruption | ErrorKind::InvalidArgument => Self::Damaged(error.into()),
-            _ => Self::Failed(error.into()),
+        let (kind, text) = (error.kind(), error.into_string());
+        // After a failed sync nobody knows what is on disk, whatever its cause.
+        let is_sync = text.contains("While fdatasync") || text.contains("While fsync");
+        match kind {
+            ErrorKind::Corruption | ErrorKind::InvalidArgument => Self::Damaged(text),
+            _ if text.contains("No such file") => Self::Damaged(text),
+            _ if text.contains("No space left") && !is_sync => Self::Full(text),
+            _ => Self::Failed(text),
         }
     }
 }

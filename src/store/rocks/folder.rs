@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
-    io::{self, Write},
+    io::{self, ErrorKind},
     os::unix::fs::{DirBuilderExt, FileExt},
     path::{Path, PathBuf},
 };
@@ -10,72 +10,164 @@ use std::{
 use crate::store::StoreError;
 
 const FORMAT: u32 = 1;
-const FORMAT_FILE: &str = "postino.format";
+pub const FORMAT_FILE: &str = "postino.format";
 const FORMAT_PREFIX: &str = "postino store format ";
 const SYNCED_FILE: &str = "synced";
+pub const DATABASE: &str = "rocksdb";
 
 /// Holds the folder's lock until it is dropped.
 pub struct Folder {
-    path: PathBuf,
-    _format: File,
+    pub path: PathBuf,
+    /// The format is written last, so a store without one has never confirmed anything.
+    pub is_new: bool,
+    format: File,
     synced: File,
 }
 
 impl Folder {
     pub fn claim(path: &Path) -> Result<Self, StoreError> {
         let unwritable = |cause| StoreError::Unwritable { folder: path.into(), cause };
-        let open = |name| {
-            let mut options = File::options();
-            options.read(true).write(true).create(true).open(path.join(name)).map_err(unwritable)
+        let open = |name, create| {
+            let file = path.join(name);
+            let opened = File::options().read(true).write(true).create(create).open(&file);
+            opened.map_err(|cause| match cause.kind() {
+                ErrorKind::NotFound => missing(&file),
+                _ => unwritable(cause),
+            })
         };
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unwritable)?;
-        if is_foreign(path).map_err(unwritable)? {
+        let is_store = is_store(path);
+        if !is_store && !is_empty(path).map_err(unwritable)? {
             return Err(StoreError::Foreign(path.into()));
         }
-        let mut format = open(FORMAT_FILE)?;
-        format.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::Locked(path.into()),
-            TryLockError::Error(cause) => unwritable(cause),
-        })?;
-        let text = io::read_to_string(&format).map_err(unwritable)?;
-        match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|number| number.parse().ok()) {
-            Some(FORMAT) => {}
-            Some(found) => return Err(StoreError::Newer { folder: path.into(), found }),
-            None if text.is_empty() => {
-                let line = format!("{FORMAT_PREFIX}{FORMAT}\n");
-                format.write_all(line.as_bytes()).map_err(unwritable)?;
-                format.sync_all().map_err(unwritable)?;
-            }
-            None => return Err(StoreError::Foreign(path.into())),
+        let format = open(FORMAT_FILE, !is_store)?;
+        format.try_lock().map_err(|error| not_locked(path, error))?;
+        let is_new = !has_format(path)?;
+        if is_new {
+            // Or a power cut could leave the other entries without the one that says whose they are.
+            sync_entries(path).map_err(unwritable)?;
+            fs::create_dir_all(path.join(DATABASE)).map_err(unwritable)?;
         }
-        let folder = Self { path: path.into(), _format: format, synced: open(SYNCED_FILE)? };
-        fs::create_dir_all(folder.database()).map_err(unwritable)?;
-        // The entries just made must outlast a power cut, like the messages below them.
-        File::open(path).and_then(|entries| entries.sync_all()).map_err(unwritable)?;
-        Ok(folder)
+        Ok(Self { path: path.into(), is_new, format, synced: open(SYNCED_FILE, is_new)? })
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.path.join("rocksdb")
+    /// Ends the making of a store, once the database has synced its first write.
+    pub fn establish(&self, written: u64) -> Result<(), StoreError> {
+        let steps = || {
+            self.write_mark(written)?;
+            self.synced.sync_all()?;
+            sync_entries(&self.path)?;
+            // A folder that was just made is named only in its parent, which we may not read.
+            self.path.ancestors().skip(1).for_each(|parent| _ = sync_entries(parent));
+            self.format.write_all_at(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes(), 0)?;
+            self.format.sync_all()
+        };
+        steps().map_err(|cause| StoreError::Unwritable { folder: self.path.clone(), cause })
     }
 
-    /// RocksDB opens a log that is damaged half-way as if it ended there. This number, which may
-    /// lag but never leads, tells that from a torn last write.
-    pub fn last_synced(&self) -> u64 {
-        let mut number = [0; 8];
-        self.synced.read_exact_at(&mut number, 0).map_or(0, |()| u64::from_be_bytes(number))
+    /// See [`last_synced`]. It is not synced itself: that would double the cost of a commit.
+    pub fn note_synced(&self, written: u64) -> Result<(), StoreError> {
+        match self.write_mark(written) {
+            Err(cause) if cause.kind() != ErrorKind::StorageFull => {
+                Err(StoreError::Unwritable { folder: self.path.clone(), cause })
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub fn note_synced(&self, sequence: u64) -> Result<(), StoreError> {
-        let written = self.synced.write_all_at(&sequence.to_be_bytes(), 0);
-        written.map_err(|cause| StoreError::Unwritable { folder: self.path.clone(), cause })
+    fn write_mark(&self, written: u64) -> io::Result<()> {
+        self.synced.write_all_at([written, !written].map(u64::to_be_bytes).as_flattened(), 0)
     }
 }
 
+/// A log that is damaged half-way looks like one whose last write was torn. The number of the
+/// last write that was synced, which may lag but never leads, tells the two apart.
+pub fn last_synced(folder: &Path) -> Result<u64, StoreError> {
+    let file = folder.join(SYNCED_FILE);
+    match read(&file)?.as_chunks() {
+        ([number, check], []) if u64::from_be_bytes(*number) == !u64::from_be_bytes(*check) => {
+            Ok(u64::from_be_bytes(*number))
+        }
+        _ => Err(garbled(&file)),
+    }
+}
+
+/// False while the store is being made. A power cut then can leave zeros in the file.
+pub fn has_format(folder: &Path) -> Result<bool, StoreError> {
+    let file = folder.join(FORMAT_FILE);
+    let bytes = read(&file)?;
+    let text = String::from_utf8_lossy(&bytes);
+    match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|number| number.parse().ok()) {
+        Some(FORMAT) => Ok(true),
+        Some(found @ FORMAT..) => Err(StoreError::Newer { folder: folder.into(), found }),
+        None if bytes.iter().all(|&byte| byte == 0) => Ok(false),
+        _ => Err(garbled(&file)),
+    }
+}
+
+/// Keeps brokers out of a folder while it is read, and writes nothing.
+pub fn borrow(folder: &Path) -> Result<Option<File>, StoreError> {
+    if !is_store(folder) {
+        return Err(StoreError::Absent(folder.into()));
+    }
+    let Ok(format) = File::open(folder.join(FORMAT_FILE)) else { return Ok(None) };
+    format.try_lock_shared().map_err(|error| not_locked(folder, error))?;
+    Ok(Some(format))
+}
+
+fn is_store(folder: &Path) -> bool {
+    let has = |name| folder.join(name).exists();
+    has(FORMAT_FILE) || has(SYNCED_FILE) && has(DATABASE)
+}
+
 /// Hidden files and `lost+found` are what an empty volume comes with.
-fn is_foreign(path: &Path) -> io::Result<bool> {
+pub fn is_empty(path: &Path) -> io::Result<bool> {
     let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name()));
     let names = names.collect::<io::Result<Vec<_>>>()?;
-    Ok(!names.iter().any(|name| name == FORMAT_FILE)
-        && names.iter().any(|name| name != "lost+found" && name.as_encoded_bytes()[0] != b'.'))
+    Ok(names.iter().all(|name| name == "lost+found" || name.as_encoded_bytes()[0] == b'.'))
+}
+
+/// The files that RocksDB calls `NUMBER.extension`, by their numbers.
+pub fn numbered(database: &Path, extension: &str) -> Result<Vec<(u64, PathBuf)>, StoreError> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(database).map_err(unreadable(database))? {
+        let file = entry.map_err(unreadable(database))?.path();
+        let number = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+        if let Some(number) = number.filter(|_| file.extension().is_some_and(|it| it == extension))
+        {
+            files.push((number, file));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn read(file: &Path) -> Result<Vec<u8>, StoreError> {
+    fs::read(file).map_err(unreadable(file))
+}
+
+fn sync_entries(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+fn not_locked(folder: &Path, error: TryLockError) -> StoreError {
+    match error {
+        TryLockError::WouldBlock => StoreError::Locked(folder.into()),
+        TryLockError::Error(cause) => StoreError::Unwritable { folder: folder.into(), cause },
+    }
+}
+
+pub fn unreadable(file: &Path) -> impl Fn(io::Error) -> StoreError {
+    move |cause| match cause.kind() {
+        ErrorKind::NotFound => missing(file),
+        _ => StoreError::Failed(format!("{}: {cause}", file.display())),
+    }
+}
+
+fn missing(file: &Path) -> StoreError {
+    StoreError::Damaged(format!("{} is missing", file.display()))
+}
+
+fn garbled(file: &Path) -> StoreError {
+    StoreError::Damaged(format!("{} is garbled", file.display()))
 }

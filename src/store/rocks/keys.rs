@@ -14,9 +14,13 @@ pub type Key = SmallVec<[u8; 24]>;
 pub const IDENTITY: u8 = b'i';
 pub const DEFINITION: u8 = b'd';
 pub const TALLY: u8 = b't';
+/// A deleted backlog whose pages are still being removed.
+pub const DOOMED: u8 = b'x';
 pub const HOLDERS: u8 = b'h';
 pub const PRODUCER: u8 = b'p';
 pub const LAST_WRITE: u8 = b'w';
+/// Never stored, only deleted.
+pub const NOTHING: u8 = b'z';
 // In the bodies family.
 pub const BRANCH: u8 = b'b';
 pub const SCHEDULE: u8 = b'd';
@@ -46,7 +50,7 @@ pub fn number(key: &[u8], place: usize) -> Result<u64, StoreError> {
     Ok(u64::from_be_bytes(*bytes))
 }
 
-fn shelf_letter(shelf: Shelf) -> u8 {
+pub fn shelf_letter(shelf: Shelf) -> u8 {
     if shelf == Shelf::Kept { KEPT } else { SPILLED }
 }
 

@@ -1,16 +1,22 @@
-//! The RocksDB engine. One thread writes and one reads, so that no caller ever blocks.
+//! The RocksDB engine. One thread writes, one reads and one tidies, so that no caller ever blocks.
 //!
 //! RocksDB's cost is per key, so messages are gathered: see [`page`].
 
+mod audit;
 mod database;
 mod editor;
 mod folder;
+mod gauge;
 mod keys;
+mod log;
 mod page;
 mod reader;
 mod recovery;
+pub mod salvage;
 #[cfg(test)]
 mod tests;
+mod tidier;
+mod waste;
 mod writer;
 
 use std::{future::pending, ops::Range, path::Path, sync::Arc, thread};
@@ -22,26 +28,38 @@ use self::{
     database::Database,
     editor::Editor,
     folder::Folder,
+    gauge::Gauge,
+    log::Log,
     writer::{Inbox, Writer},
 };
-use super::{Change, DueSchedules, Found, Opened, Read, Store, StoreError};
+use super::{Change, DueSchedules, Found, Opened, Read, Shelf, Store, StoreError};
 use crate::message::Timestamp;
 
 /// Opens the store in this folder, or makes one. It blocks while RocksDB replays its log.
 pub fn open(path: &Path) -> Result<Opened, StoreError> {
     let folder = Folder::claim(path)?;
-    let database = Database::open(&folder)?;
+    let create = folder.is_new && folder::last_synced(path).is_err();
+    if !create {
+        audit::audit(path)?.iter().try_for_each(Log::cut)?;
+    }
+    let database = Database::open(&path.join(folder::DATABASE), create)?;
     let recovered = recovery::recover(&database)?;
-    let editor = Editor::new(&recovered);
+    if folder.is_new {
+        folder.establish(database.last_write()?)?;
+    }
+    let editor = Editor::load(&database, recovered.first_id)?;
+    let gauge = Arc::new(Gauge::new(path.into()));
+    gauge.set_tables(database.table_bytes()?);
     let (reports, progress) = mpsc::unbounded_channel();
     let inbox = Arc::new(Inbox::default());
-    let writer = Writer { database, folder, editor, inbox: inbox.clone(), reports };
+    let writer =
+        Writer { database, folder, editor, inbox: inbox.clone(), gauge: gauge.clone(), reports };
     let thread = thread::Builder::new().name("postino-write".into());
     thread.spawn(|| writer.run()).map_err(|error| StoreError::Failed(error.to_string()))?;
-    Ok(Opened { store: Box::new(Rocks(inbox)), progress, recovered })
+    Ok(Opened { store: Box::new(Rocks(inbox, gauge)), progress, recovered })
 }
 
-struct Rocks(Arc<Inbox>);
+struct Rocks(Arc<Inbox>, Arc<Gauge>);
 
 impl Rocks {
     fn query<T: Send + 'static>(
@@ -67,6 +85,10 @@ impl Store for Rocks {
 
     fn commit(&self, changes: Vec<Change>) -> u64 {
         self.0.commit(changes)
+    }
+
+    fn has_room(&self, bytes: u64, shelf: Shelf) -> bool {
+        self.1.has_room(bytes, shelf)
     }
 
     fn read(&self, read: Read) -> BoxFuture<'static, Found> {

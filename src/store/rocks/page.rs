@@ -2,7 +2,7 @@
 //!
 //! A page is the index of up to 64 neighbouring positions of one backlog. A pack is up to 64 KiB
 //! of messages from one write, back to back; it goes once no page refers to it. So a run of
-//! messages costs two keys, and one old message pins one pack at most.
+//! messages costs two keys, and messages that stay behind are moved to a smaller pack.
 
 use std::{collections::VecDeque, ops::Range};
 
@@ -10,11 +10,11 @@ use rocksdb::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    database::{Database, scan},
+    database::{Database, decode_first, scan},
     keys,
 };
 use crate::{
-    message::Timestamp,
+    message::{Message, Timestamp},
     store::{BacklogId, Marks, Position, Shelf, StoreError},
 };
 
@@ -48,6 +48,14 @@ impl PackId {
         let (Self::Private(number) | Self::Shared(number)) = self;
         number
     }
+}
+
+/// The message that starts at an offset in a pack, and its bytes.
+pub fn record(pack: &[u8], offset: usize) -> Result<(Message, &[u8]), StoreError> {
+    let bytes = pack.get(offset..).filter(|bytes| !bytes.is_empty());
+    let bytes = bytes.ok_or_else(|| StoreError::Damaged("a message's body is missing".into()))?;
+    let (message, rest) = decode_first(bytes)?;
+    Ok((message, &bytes[..bytes.len() - rest.len()]))
 }
 
 /// The first position of the page that holds this one, and the step from there.

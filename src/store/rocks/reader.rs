@@ -5,7 +5,7 @@ use std::{iter, ops::Range, sync::Arc};
 use rocksdb::{DBPinnableSlice, ReadOptions, Snapshot};
 
 use super::{
-    database::{Database, decode, scan},
+    database::{Database, scan},
     keys,
     page::{self, PackId, Slot},
 };
@@ -94,8 +94,8 @@ impl Packs<'_> {
             let pack = self.snapshot.get_pinned_cf_opt(self.database.bodies(), key, options)?;
             self.last = pack.map(|bytes| (slot.pack, bytes));
         }
-        let record = self.last.as_ref().and_then(|(_, bytes)| bytes.get(slot.offset as usize..));
-        decode(record.ok_or_else(|| StoreError::Damaged("a message's body is missing".into()))?)
+        let pack = self.last.as_ref().map_or(&[][..], |(_, bytes)| bytes);
+        Ok(Arc::new(page::record(pack, slot.offset as usize)?.0))
     }
 }
 

@@ -13,21 +13,25 @@ use crate::{
 };
 
 /// Each run has this many bits of ids to itself.
-const RUN_BITS: u32 = 40;
+pub const RUN_BITS: u32 = 40;
 
 #[derive(Serialize, Deserialize)]
-struct Identity {
-    broker_id: Text,
-    runs: u64,
+pub struct Identity {
+    pub broker_id: Text,
+    pub runs: u64,
+}
+
+impl Default for Identity {
+    fn default() -> Self {
+        Self { broker_id: format!("postino-{:016x}", fastrand::u64(..)).into(), runs: 0 }
+    }
 }
 
 pub fn recover(database: &Database) -> Result<Recovered, StoreError> {
     let (index, bodies) = (database.index(), database.bodies());
     let mut batch = WriteBatch::default();
 
-    let new =
-        || Identity { broker_id: format!("postino-{:016x}", fastrand::u64(..)).into(), runs: 0 };
-    let mut identity = database.get(&[keys::IDENTITY])?.unwrap_or_else(new);
+    let mut identity: Identity = database.get(&[keys::IDENTITY])?.unwrap_or_default();
     let first_id = identity.runs << RUN_BITS;
     identity.runs += 1;
     batch.put_cf(index, [keys::IDENTITY], encode(&identity));
@@ -52,7 +56,7 @@ pub fn recover(database: &Database) -> Result<Recovered, StoreError> {
         }
         backlogs.push((id, definition, tally));
     }
-    database.write(batch, true)?;
+    database.write(batch, database.last_write()? + 1, true)?;
 
     Ok(Recovered {
         broker_id: identity.broker_id,

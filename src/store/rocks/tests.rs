@@ -1,18 +1,11 @@
-use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    ops::Range,
-    os::unix::fs::FileExt,
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, fs, ops::Range, path::Path, sync::Arc};
 
 use bytes::Bytes;
 use futures::executor::block_on;
 use rocksdb::IteratorMode;
 use smallvec::smallvec;
 
-use super::{database::Database, folder::Folder, keys, open};
+use super::{database::Database, editor::Editor, folder::DATABASE, keys, open};
 use crate::{
     command::Xid,
     message::{Body, BodyKind, Destination, Message, MessageId, ProducerId, Properties},
@@ -69,7 +62,7 @@ fn close(opened: Opened) {
 
 /// Every key and record, in hexadecimal.
 fn dump(path: &Path) -> Vec<String> {
-    let database = Database::open(&Folder::claim(path).unwrap()).unwrap();
+    let database = Database::open(&path.join(DATABASE), false).unwrap();
     let mut lines = Vec::new();
     for (name, family) in [("index", database.index()), ("bodies", database.bodies())] {
         let records = database.0.iterator_cf(family, IteratorMode::Start).map(Result::unwrap);
@@ -174,6 +167,51 @@ fn changes_that_follow_a_deletion_take_nothing_from_other_backlogs() {
     }
 }
 
+#[test]
+fn a_deep_backlog_is_deleted_in_steps_that_outlast_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = folder.path().join(DATABASE);
+    close(open(folder.path()).unwrap());
+    // Each step has a new editor, as it would after a restart.
+    let step = |changes: &[Change]| {
+        let database = Database::open(&files, false).unwrap();
+        let mut editor = Editor::load(&database, 0).unwrap();
+        let (batch, _) = editor.batch(&database, changes).unwrap();
+        database.write(batch, database.last_write().unwrap() + 1, false).unwrap();
+        editor.next_chore().is_some()
+    };
+    let own_page = |page: u64| {
+        let place = |id| (id, Position::new(5, page * 64));
+        Change::Append(message(1, 1), smallvec![place(ONE), place(TWO)])
+    };
+    step(&[create(ONE), create(TWO)].into_iter().chain((0..600).map(own_page)).collect::<Vec<_>>());
+    assert!(step(&[Change::Delete(ONE)]) && step(&[]) && !step(&[]));
+
+    let opened = open(folder.path()).unwrap();
+    assert_eq!((all(&opened, ONE).len(), all(&opened, TWO).len()), (0, 600));
+    close(opened);
+    assert!(step(&[Change::Delete(TWO)]) && step(&[]) && !step(&[]));
+    assert_eq!(dump(folder.path()), Vec::<String>::new());
+}
+
+#[test]
+fn logs_are_followed_only_as_far_as_a_gap() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = folder.path().join(DATABASE);
+    close(open(folder.path()).unwrap());
+    // As after a power cut that kept a later write but not an earlier one.
+    let database = Database::open(&files, false).unwrap();
+    let last = database.last_write().unwrap();
+    for (number, id) in [(last + 1, ONE), (last + 3, TWO)] {
+        let (batch, _) =
+            Editor::load(&database, 0).unwrap().batch(&database, &[create(id)]).unwrap();
+        database.write(batch, number, false).unwrap();
+    }
+    drop(database);
+    let found = open(folder.path()).unwrap().recovered.backlogs;
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.0)), [ONE]);
+}
+
 /// One record of each kind.
 fn one_of_each() -> Vec<Change> {
     let full = Arc::new(Message {
@@ -268,38 +306,6 @@ fn every_kind_of_record_comes_back() {
             _ => false,
         };
         assert!(is_back);
-    }
-}
-
-#[test]
-fn a_log_that_is_damaged_half_way_is_refused_every_time() {
-    let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let mut opened = open(folder.path()).unwrap();
-    opened.store.write(vec![create(ONE)]);
-    for number in 0..20 {
-        let place = smallvec![(ONE, Position::new(5, number))];
-        opened.store.commit(vec![Change::Append(message(1, 1000), place)]);
-        opened.progress.blocking_recv().unwrap().unwrap();
-    }
-    // A copy taken now is what a kill would leave.
-    fs::create_dir(copy.path().join("rocksdb")).unwrap();
-    for part in ["", "rocksdb"] {
-        let files = fs::read_dir(folder.path().join(part)).unwrap().map(Result::unwrap);
-        for file in files.filter(|file| file.path().is_file()) {
-            let to = copy.path().join(part).join(file.file_name());
-            fs::copy(file.path(), &to).unwrap();
-            if to.extension().is_some_and(|it| it == "log") {
-                File::options()
-                    .write(true)
-                    .open(to)
-                    .unwrap()
-                    .write_all_at(b"flipped", 10_000)
-                    .unwrap();
-            }
-        }
-    }
-    for _ in 0..2 {
-        assert!(matches!(open(copy.path()), Err(StoreError::Damaged(_))));
     }
 }
 

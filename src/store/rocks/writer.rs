@@ -4,13 +4,13 @@ use std::{
     mem,
     sync::{Arc, mpsc::Sender},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{database::Database, editor::Editor, folder::Folder};
+use super::{database::Database, editor::Editor, folder::Folder, gauge::Gauge, tidier::Tidier};
 use crate::{
     faults::Fault,
     store::{Change, StoreError},
@@ -18,6 +18,12 @@ use crate::{
 
 /// How long changes that nobody waits for may wait for a commit to ride with.
 const LINGER: Duration = Duration::from_millis(5);
+
+/// How often a write is tried again on a full disk.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// The free space is measured after this much has been written.
+const MEASURE_BYTES: u64 = 1 << 20;
 
 pub type Query = Box<dyn FnOnce(&Database) -> Result<(), StoreError> + Send>;
 
@@ -93,17 +99,29 @@ impl Inbox {
         self.wake.notify_one();
     }
 
-    fn take(&self) -> Work {
+    /// If nothing comes by the time of the editor's next `chore`, the work is empty.
+    fn take(&self, chore: impl Fn() -> Option<Instant>) -> Work {
         let mut state = self.state.lock();
         loop {
             self.wake.wait_while_for(&mut state, |state| !state.work.is_urgent(), LINGER);
             if state.work.is_urgent() || !state.work.changes.is_empty() {
                 return mem::take(&mut state.work);
             }
+            let chore = chore();
+            if chore.is_some_and(|time| time <= Instant::now()) {
+                return Work::default();
+            }
             state.asleep = true;
-            self.wake.wait(&mut state);
+            match chore {
+                Some(time) => _ = self.wake.wait_until(&mut state, time),
+                None => self.wake.wait(&mut state),
+            }
             state.asleep = false;
         }
+    }
+
+    fn is_closing(&self) -> bool {
+        self.state.lock().work.closing
     }
 }
 
@@ -123,6 +141,7 @@ pub struct Writer {
     pub folder: Folder,
     pub editor: Editor,
     pub inbox: Arc<Inbox>,
+    pub gauge: Arc<Gauge>,
     pub reports: mpsc::UnboundedSender<Result<u64, StoreError>>,
 }
 
@@ -131,17 +150,29 @@ impl Writer {
         // Locals are dropped in reverse: the database closes, then the folder is freed.
         let closed = Closed(self.inbox);
         let (folder, reports) = (self.folder, self.reports);
-        let (database, mut editor) = (self.database, self.editor);
+        let (database, editor, gauge) = (&{ self.database }, self.editor, &*self.gauge);
+        let (inbox, tidier) = (&*closed.0, &Tidier::default());
         let report = |progress| drop(reports.send(progress));
         thread::scope(|scope| {
             let (reader, queries) = std::sync::mpsc::channel::<Query>();
             scope.spawn(|| {
-                let answered = queries.into_iter().try_for_each(|query| query(&database));
+                let answered = queries.into_iter().try_for_each(|query| query(database));
                 answered.unwrap_or_else(|error| report(Err(error)));
             });
-            let mut log = Log { database: &database, folder: &folder, unsynced: false };
-            let served = log.serve(&closed.0, &mut editor, &reader, |commit| report(Ok(commit)));
-            served.unwrap_or_else(|error| report(Err(error)));
+            scope.spawn(|| tidier.run(database, gauge).unwrap_or_else(|it| report(Err(it))));
+            let (folder, written, unmeasured, unsynced) = (&folder, 0, 0, false);
+            let mut log = Log {
+                database,
+                folder,
+                inbox,
+                gauge,
+                tidier,
+                editor,
+                written,
+                unmeasured,
+                unsynced,
+            };
+            log.serve(&reader, |it| report(Ok(it))).unwrap_or_else(|error| report(Err(error)));
         });
     }
 }
@@ -149,42 +180,83 @@ impl Writer {
 struct Log<'a> {
     database: &'a Database,
     folder: &'a Folder,
+    inbox: &'a Inbox,
+    gauge: &'a Gauge,
+    tidier: &'a Tidier,
+    editor: Editor,
+    /// The number of the last write.
+    written: u64,
+    unmeasured: u64,
     unsynced: bool,
 }
 
 impl Log<'_> {
-    fn serve(
-        &mut self,
-        inbox: &Inbox,
-        editor: &mut Editor,
-        reader: &Sender<Query>,
-        committed: impl Fn(u64),
-    ) -> Result<(), StoreError> {
+    fn serve(&mut self, reader: &Sender<Query>, committed: impl Fn(u64)) -> Result<(), StoreError> {
+        self.written = self.database.last_write()?;
         loop {
-            let work = inbox.take();
+            let work = self.inbox.take(|| self.editor.next_chore());
             if Fault::EarlyConfirm.is_planted() {
                 work.commit.into_iter().for_each(&committed);
                 thread::sleep(LINGER * 20);
             }
-            let batch = editor.batch(self.database, work.changes)?;
-            self.unsynced |= !batch.is_empty();
-            let sync = self.unsynced && (work.commit.is_some() || work.closing);
-            if !batch.is_empty() {
-                self.database.write(batch, sync)?;
-            } else if sync {
-                self.database.0.flush_wal(true)?;
-            }
+            let synced = self.write_when_there_is_room(&work)?;
             work.commit.into_iter().for_each(&committed);
             work.queries.into_iter().for_each(|query| drop(reader.send(query)));
-            if sync {
-                self.unsynced = false;
-                self.folder.note_synced(self.database.0.latest_sequence_number())?;
+            if synced {
+                self.folder.note_synced(self.written)?;
+            }
+            if self.unmeasured >= MEASURE_BYTES {
+                self.unmeasured = 0;
+                self.gauge.set_tables(self.database.table_bytes()?);
+                self.gauge.measure();
             }
             if work.closing {
                 // The next start then has no log to replay.
-                let families = [self.database.index(), self.database.bodies()];
-                return Ok(self.database.0.flush_cfs_opt(&families, &Default::default())?);
+                return self.database.flush();
             }
         }
+    }
+
+    /// RocksDB leaves a write that found no space out, and refuses all others until it has moved
+    /// what it holds to tables and begun a new log. So the write can be made again.
+    fn write_when_there_is_room(&mut self, work: &Work) -> Result<bool, StoreError> {
+        let mut outcome = self.write(work);
+        let Err(StoreError::Full(cause)) = &outcome else { return outcome };
+        tracing::error!("the disk is full, so clients wait until some of it is freed: {cause}");
+        self.gauge.measure();
+        while matches!(outcome, Err(StoreError::Full(_)))
+            && !(work.closing || self.inbox.is_closing())
+        {
+            thread::sleep(RETRY);
+            let ready = self.database.nudge().and_then(|()| self.editor.reload(self.database));
+            outcome = ready.and_then(|()| self.write(work));
+        }
+        outcome.inspect(|_| tracing::info!("the disk takes writes again"))
+    }
+
+    /// Returns whether it synced.
+    fn write(&mut self, work: &Work) -> Result<bool, StoreError> {
+        let (batch, waste) = self.editor.batch(self.database, work.changes.iter().flatten())?;
+        self.unsynced |= !batch.is_empty();
+        let sync = self.unsynced && (work.commit.is_some() || work.closing);
+        if !batch.is_empty() {
+            let bytes = batch.size_in_bytes() as u64;
+            self.database.write(batch, self.written + 1, sync)?;
+            self.written += 1;
+            self.unmeasured += bytes;
+            self.tidier.note(bytes, waste);
+        } else if sync {
+            self.database.0.flush_wal(true)?;
+        }
+        self.unsynced &= !sync;
+        Ok(sync)
+    }
+}
+
+/// However the writer ends, the tidier must too, even in the middle of a long compaction.
+impl Drop for Log<'_> {
+    fn drop(&mut self) {
+        self.tidier.stop();
+        self.database.0.cancel_all_background_work(false);
     }
 }

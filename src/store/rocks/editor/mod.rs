@@ -1,21 +1,27 @@
 //! Turns changes into one RocksDB batch, in which each page and tally is written once.
 
+mod deletion;
+mod repack;
+
 use std::{
     collections::{BTreeMap, btree_map},
     mem,
+    time::Instant,
 };
 
 use foldhash::{HashMap, HashSet};
 use rocksdb::WriteBatch;
 
+use self::repack::Thinned;
 use super::{
-    database::{Database, encode, encode_into},
+    database::{Database, encode, encode_into, scan},
     keys,
     page::{self, PACK_BYTES, PackId, Page, Slot},
+    waste::{self, Region, Waste},
 };
 use crate::{
     message::Message,
-    store::{BacklogId, Change, Marks, Position, Recovered, Shelf, StoreError, Tally},
+    store::{BacklogId, Change, Marks, Position, Shelf, StoreError, Tally},
 };
 
 /// Busy backlogs work on a few pages each. Past this many, the cache starts afresh.
@@ -27,6 +33,8 @@ type PageId = (BacklogId, Position, Shelf);
 struct CachedPage {
     slots: Page,
     dirty: bool,
+    /// In this write it has lost a message, but not that message's pack.
+    thinned: bool,
 }
 
 /// What outlasts a write. Nobody else writes, so it cannot go stale.
@@ -34,21 +42,49 @@ pub struct Editor {
     tallies: HashMap<BacklogId, Tally>,
     pages: BTreeMap<PageId, CachedPage>,
     next_pack: u64,
+    /// Deleted backlogs that still have pages, and from where on.
+    doomed: BTreeMap<BacklogId, Position>,
+    thinned: Thinned,
 }
 
 impl Editor {
-    pub fn new(recovered: &Recovered) -> Self {
-        let tallies = recovered.backlogs.iter().map(|(id, _, tally)| (*id, tally.clone()));
-        Self { tallies: tallies.collect(), pages: BTreeMap::new(), next_pack: recovered.first_id }
+    /// No pack may have been numbered `next_pack` or higher.
+    pub fn load(database: &Database, next_pack: u64) -> Result<Self, StoreError> {
+        let (mut tallies, mut doomed) = (HashMap::default(), BTreeMap::new());
+        let snapshot = database.0.snapshot();
+        let id = |key: &[u8]| keys::number(key, 0).map(BacklogId);
+        for found in scan::<()>(&snapshot, database.index(), keys::all(keys::DEFINITION)) {
+            tallies.insert(id(&found?.0)?, Tally::default());
+        }
+        for found in scan(&snapshot, database.index(), keys::all(keys::TALLY)) {
+            let (key, tally) = found?;
+            tallies.insert(id(&key)?, tally);
+        }
+        for found in scan::<()>(&snapshot, database.index(), keys::all(keys::DOOMED)) {
+            doomed.insert(id(&found?.0)?, Position::START);
+        }
+        Ok(Self { tallies, pages: BTreeMap::new(), next_pack, doomed, thinned: Thinned::default() })
     }
 
-    pub fn batch(
+    /// Forgets a batch that was not written.
+    pub fn reload(&mut self, database: &Database) -> Result<(), StoreError> {
+        let thinned = mem::take(&mut self.thinned);
+        *self = Self { thinned, ..Self::load(database, self.next_pack)? };
+        Ok(())
+    }
+
+    /// When it next has something to write even if no change comes.
+    pub fn next_chore(&self) -> Option<Instant> {
+        if self.doomed.is_empty() { self.thinned.next_look } else { Some(Instant::now()) }
+    }
+
+    pub fn batch<'a>(
         &mut self,
         database: &Database,
-        changes: Vec<Vec<Change>>,
-    ) -> Result<WriteBatch, StoreError> {
+        changes: impl IntoIterator<Item = &'a Change> + Clone,
+    ) -> Result<(WriteBatch, Waste), StoreError> {
         // Buffers that grow as they fill would copy each body twice more.
-        let unpacked_bytes = changes.iter().flatten().map(Change::message_bytes).sum();
+        let unpacked_bytes = changes.clone().into_iter().map(Change::message_bytes).sum();
         let mut edit = Edit {
             database,
             editor: self,
@@ -58,11 +94,13 @@ impl Editor {
             shared_pack: None,
             holders: HashMap::default(),
             released: Vec::new(),
+            waste: Waste::default(),
             dirty_pages: Vec::new(),
             dirty_tallies: HashSet::default(),
-            deleted: HashSet::default(),
         };
-        changes.into_iter().flatten().try_for_each(|change| edit.apply(change))?;
+        edit.repack()?;
+        edit.go_on_deleting()?;
+        changes.into_iter().try_for_each(|change| edit.apply(change))?;
         edit.finish()
     }
 }
@@ -80,52 +118,53 @@ struct Edit<'a> {
     /// By how much each shared pack's count of pages changes.
     holders: HashMap<u64, i64>,
     released: Vec<(Shelf, u64)>,
+    waste: Waste,
     dirty_pages: Vec<PageId>,
     dirty_tallies: HashSet<BacklogId>,
-    /// The database still shows their pages, whose packs must not be released a second time.
-    deleted: HashSet<BacklogId>,
 }
 
 impl Edit<'_> {
-    fn apply(&mut self, change: Change) -> Result<(), StoreError> {
+    fn apply(&mut self, change: &Change) -> Result<(), StoreError> {
         let database = self.database;
         let mut set = |family, key: keys::Key, record: Option<Vec<u8>>| match record {
             Some(record) => self.batch.put_cf(family, key, record),
             None => self.batch.delete_cf(family, key),
         };
-        match change {
-            Change::Create(backlog, definition) => {
+        match *change {
+            Change::Create(backlog, ref definition) => {
                 let key = keys::numbered(keys::DEFINITION, &[backlog.0]);
-                set(database.index(), key, Some(encode(&definition)));
+                set(database.index(), key, Some(encode(definition)));
                 self.editor.tallies.insert(backlog, Tally::default());
             }
             Change::Delete(backlog) => self.delete(backlog)?,
-            Change::Append(message, places) => self.append(Shelf::Kept, &message, &places)?,
-            Change::Spill(backlog, entry) => {
+            Change::Append(ref message, ref places) => self.append(Shelf::Kept, message, places)?,
+            Change::Spill(backlog, ref entry) => {
                 self.append(Shelf::Spilled, &entry.message, &[(backlog, entry.position)])?;
             }
             Change::Mark(backlog, shelf, position, marks) => {
                 self.mark(backlog, shelf, position, marks)?;
             }
             Change::Remove(backlog, shelf, position) => self.remove(backlog, shelf, position)?,
-            Change::Horizon(backlog, horizon) => {
+            Change::Horizon(backlog, ref horizon) => {
                 if let Some(tally) = self.tally(backlog, Shelf::Kept) {
-                    tally.horizon = *horizon;
+                    tally.horizon = **horizon;
                 }
             }
-            Change::Branch(xid, branch) => {
-                set(
-                    database.bodies(),
-                    keys::named(keys::BRANCH, &xid),
-                    branch.as_ref().map(encode),
-                );
+            Change::Branch(ref xid, ref branch) => {
+                set(database.bodies(), keys::named(keys::BRANCH, xid), branch.as_ref().map(encode));
+                if branch.is_none() {
+                    self.waste.add(Region::whole(keys::BRANCH), waste::ALL);
+                }
             }
-            Change::Producer(producer, stored) => {
-                let record = (!stored.is_empty()).then(|| encode(&stored));
-                set(database.index(), keys::named(keys::PRODUCER, &producer), record);
+            Change::Producer(ref producer, ref stored) => {
+                let record = (!stored.is_empty()).then(|| encode(stored));
+                set(database.index(), keys::named(keys::PRODUCER, producer), record);
             }
-            Change::Schedule(due, schedule) => {
+            Change::Schedule(due, ref schedule) => {
                 set(database.bodies(), keys::schedule(due), schedule.as_ref().map(encode));
+                if schedule.is_none() {
+                    self.waste.add(Region::around(keys::SCHEDULE, due.time), waste::ALL);
+                }
             }
         }
         Ok(())
@@ -137,23 +176,28 @@ impl Edit<'_> {
         Some(tally)
     }
 
-    /// The page of a position, to be changed.
-    fn page(&mut self, (backlog, position, shelf): PageId) -> Result<&mut Page, StoreError> {
+    /// The slots of a position's page, to be changed.
+    fn page(&mut self, id: PageId) -> Result<&mut Page, StoreError> {
+        self.cached_page(id).map(|page| &mut page.slots)
+    }
+
+    fn cached_page(&mut self, id: PageId) -> Result<&mut CachedPage, StoreError> {
+        let (backlog, position, shelf) = id;
         let id = (backlog, page::locate(position).0, shelf);
         let page = match self.editor.pages.entry(id) {
             btree_map::Entry::Occupied(cached) => cached.into_mut(),
-            btree_map::Entry::Vacant(vacant) if self.deleted.contains(&backlog) => {
-                vacant.insert(CachedPage::default())
-            }
             btree_map::Entry::Vacant(vacant) => {
                 let stored = self.database.get(&keys::page(shelf, backlog, id.1))?;
-                vacant.insert(CachedPage { slots: stored.unwrap_or_default(), dirty: false })
+                vacant.insert(CachedPage {
+                    slots: stored.unwrap_or_default(),
+                    ..CachedPage::default()
+                })
             }
         };
         if !mem::replace(&mut page.dirty, true) {
             self.dirty_pages.push(id);
         }
-        Ok(&mut page.slots)
+        Ok(page)
     }
 
     fn append(
@@ -190,12 +234,7 @@ impl Edit<'_> {
                 *self.holders.entry(number).or_default() += 1;
             }
             if let Some(tally) = self.tally(backlog, shelf) {
-                tally.counts[position.lane()] += 1;
-                tally.tails[position.lane()] = position.number() + 1;
-                tally.bytes += size as u64;
-                if expiration != 0 {
-                    tally.first_expiry = Some(expiration.min(tally.first_expiry.unwrap_or(!0)));
-                }
+                tally.count(position, size as u32, expiration);
             }
         }
         Ok(())
@@ -241,12 +280,15 @@ impl Edit<'_> {
         position: Position,
     ) -> Result<(), StoreError> {
         let step = page::locate(position).1;
-        let page = self.page((backlog, position, shelf))?;
-        let place = page.iter().position(|slot| slot.step == step);
-        let Some(slot) = place.and_then(|place| page.remove(place)) else { return Ok(()) };
-        if !page.iter().any(|other| other.pack == slot.pack) {
+        let CachedPage { slots, thinned, .. } = self.cached_page((backlog, position, shelf))?;
+        let place = slots.iter().position(|slot| slot.step == step);
+        let Some(slot) = place.and_then(|place| slots.remove(place)) else { return Ok(()) };
+        if slots.iter().any(|other| other.pack == slot.pack) {
+            *thinned = true;
+        } else {
             self.release(shelf, slot.pack);
         }
+        self.note_waste(shelf, slot.pack, slot.size.into());
         if let Some(tally) = self.tally(backlog, shelf) {
             tally.counts[position.lane()] -= 1;
             tally.bytes -= u64::from(slot.size);
@@ -262,37 +304,11 @@ impl Edit<'_> {
         }
     }
 
-    fn delete(&mut self, backlog: BacklogId) -> Result<(), StoreError> {
-        let database = self.database;
-        if self.editor.tallies.remove(&backlog).is_some() {
-            self.batch.delete_cf(database.index(), keys::numbered(keys::DEFINITION, &[backlog.0]));
-            self.batch.delete_cf(database.index(), keys::numbered(keys::TALLY, &[backlog.0]));
-        }
-        let own = (backlog, Position::START, Shelf::Kept)..(backlog, Position::END, Shelf::Kept);
-        let cached: BTreeMap<_, _> = self.editor.pages.extract_if(own, |_, _| true).collect();
-        cached.iter().for_each(|(id, page)| self.drop_page(*id, &page.slots));
-        if !self.deleted.insert(backlog) {
-            return Ok(());
-        }
-        let (snapshot, everything) = (database.0.snapshot(), Position::START..Position::END);
-        for shelf in [Shelf::Kept, Shelf::Spilled] {
-            for stored in page::pages(database, &snapshot, (shelf, backlog), &everything) {
-                let (first, slots) = stored?;
-                if !cached.contains_key(&(backlog, first, shelf)) {
-                    self.drop_page((backlog, first, shelf), &slots);
-                }
-            }
-        }
-        Ok(())
+    fn note_waste(&mut self, shelf: Shelf, pack: PackId, bytes: u64) {
+        self.waste.add(Region::around(keys::shelf_letter(shelf), pack.number()), bytes);
     }
 
-    fn drop_page(&mut self, (backlog, first, shelf): PageId, slots: &Page) {
-        self.batch.delete_cf(self.database.index(), keys::page(shelf, backlog, first));
-        let packs: HashSet<_> = slots.iter().map(|slot| slot.pack).collect();
-        packs.into_iter().for_each(|pack| self.release(shelf, pack));
-    }
-
-    fn finish(self) -> Result<WriteBatch, StoreError> {
+    fn finish(self) -> Result<(WriteBatch, Waste), StoreError> {
         let Self { database, editor, mut batch, mut released, .. } = self;
         let (index, bodies) = (database.index(), database.bodies());
         for (pack, change) in self.holders {
@@ -317,11 +333,16 @@ impl Edit<'_> {
         for id @ (backlog, first, shelf) in self.dirty_pages {
             let Some(page) = editor.pages.get_mut(&id) else { continue };
             page.dirty = false;
+            let thinned = mem::take(&mut page.thinned);
             if page.slots.is_empty() {
                 page.slots = Page::new();
+                editor.thinned.remove(&id);
                 batch.delete_cf(index, keys::page(shelf, backlog, first));
             } else {
                 batch.put_cf(index, keys::page(shelf, backlog, first), encode(&page.slots));
+                if thinned {
+                    editor.thinned.add(id);
+                }
             }
         }
         for backlog in self.dirty_tallies {
@@ -331,6 +352,6 @@ impl Edit<'_> {
         if editor.pages.len() > CACHED_PAGES {
             editor.pages.clear();
         }
-        Ok(batch)
+        Ok((batch, self.waste))
     }
 }

@@ -1,0 +1,81 @@
+//! `postino store`.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use super::Failure;
+use crate::store::{
+    Definition,
+    rocks::salvage::{self, Holding, REFUGE, Report},
+};
+
+/// Examines a data folder that no broker is using. It never changes that folder.
+#[derive(clap::Args)]
+pub struct Store {
+    /// The broker's data folder.
+    #[arg(long, global = true, value_name = "DIR", default_value = "postino-data")]
+    data: PathBuf,
+
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(clap::Subcommand)]
+enum Task {
+    /// Reads every record, and fails if any is damaged.
+    Check,
+    /// Copies all that can be read into a new data folder.
+    Salvage {
+        /// A new or empty folder.
+        #[arg(long, value_name = "DIR")]
+        to: PathBuf,
+    },
+}
+
+impl Store {
+    pub fn run(self) -> Result<ExitCode, Failure> {
+        let to = match &self.task {
+            Task::Check => None,
+            Task::Salvage { to } => Some(to.as_path()),
+        };
+        let report = salvage::examine(&self.data, to)?;
+        let (mut out, data) = (io::stdout().lock(), self.data.display());
+        let is_whole = report.problems.is_empty();
+        writeln!(out, "{data} is {}", if is_whole { "whole" } else { "damaged" })?;
+        describe(&mut out, &report)?;
+        match to.map(|to| to.display()) {
+            Some(to) => writeln!(out, "What can be read is in {to}: postino serve --data {to}")?,
+            None if is_whole => {}
+            None => {
+                writeln!(
+                    out,
+                    "To copy out the rest: postino store salvage --data {data} --to DIR"
+                )?;
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn describe(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    report.problems.iter().try_for_each(|problem| writeln!(out, "  problem    {problem}"))?;
+    for Holding { definition, missing, .. } in report.backlogs.iter().filter(|it| it.missing > 0) {
+        let name = match definition {
+            Definition::Queue(queue) => queue.to_string(),
+            Definition::Subscription(it) => format!("subscription {} to {}", it.name, it.topic),
+        };
+        writeln!(out, "  missing    {missing} from {}", name.escape_debug())?;
+    }
+    let messages: u64 = report.backlogs.iter().map(|it| it.readable).sum();
+    writeln!(out, "  messages   {messages} in {} queues and subscriptions", report.backlogs.len())?;
+    writeln!(out, "  scheduled  {}", report.schedules)?;
+    writeln!(out, "  prepared   {}", report.branches)?;
+    if report.homeless > 0 {
+        writeln!(out, "  homeless   {}, for the queue {REFUGE}", report.homeless)?;
+    }
+    Ok(())
+}
