@@ -175,9 +175,10 @@ fn a_deep_backlog_is_deleted_in_steps_that_outlast_a_restart() {
     // Each step has a new editor, as it would after a restart.
     let step = |changes: &[Change]| {
         let database = Database::open(&files, false).unwrap();
-        let mut editor = Editor::load(&database, 0).unwrap();
+        let number = database.last_write().unwrap() + 1;
+        let mut editor = Editor::load(&database, number << 20).unwrap();
         let (batch, _) = editor.batch(&database, changes).unwrap();
-        database.write(batch, database.last_write().unwrap() + 1, false).unwrap();
+        database.write(batch, number, false).unwrap();
         editor.next_chore().is_some()
     };
     let own_page = |page: u64| {
