@@ -77,8 +77,10 @@ impl Backlog {
             else {
                 return Next::Nothing;
             };
-            let is_requester = consumer.correlation_id().is_some();
-            if let Some(end) = consumer.passed.end_of(position) {
+            let id = consumer.correlation_id();
+            let is_requester = id.is_some();
+            let known = || self.replies.skip(id?, position);
+            if let Some(end) = consumer.passed.end_of(position).or_else(known) {
                 from = end;
                 // Or it would come back to holes whose messages have gone, whenever gaps join.
                 consumer.pass(from, is_requester.then_some(&mut self.replies));

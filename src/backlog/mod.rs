@@ -224,10 +224,7 @@ impl Backlog {
     fn attach(&mut self, key: ConsumerKey, terms: Terms) {
         if let Err(place) = self.place_of(key) {
             let browse = terms.browse.then(|| Box::new(Browse::up_to(&self.tails)));
-            let mut consumer = Consumer::new(key, terms, browse);
-            consumer.passed =
-                consumer.correlation_id().map(|id| self.replies.without(id)).unwrap_or_default();
-            self.consumers.insert(place, consumer);
+            self.consumers.insert(place, Consumer::new(key, terms, browse));
             if self.exclusive() == Some(place) {
                 self.end_groups(|owner| owner != key);
             }

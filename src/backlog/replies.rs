@@ -24,12 +24,11 @@ pub struct Replies {
 }
 
 impl Replies {
-    /// What a consumer of this correlation id need not look at.
-    pub fn without(&self, id: &str) -> Ranges<Position> {
-        let (mut others, hash) = (self.covered.clone(), hash(id));
-        let own = self.by_hash.range((hash, Position::START)..(hash, Position::END));
-        own.for_each(|(_, position)| others.remove(position.alone()));
-        others
+    /// How far beyond `from` there is known to be nothing with this correlation id.
+    pub fn skip(&self, id: &str, from: Position) -> Option<Position> {
+        let (end, hash) = (self.covered.end_of(from)?, hash(id));
+        let own = self.by_hash.range((hash, from)..(hash, end)).next();
+        Some(own.map_or(end, |&(_, position)| position)).filter(|&to| to > from)
     }
 
     pub fn note(&mut self, entry: &Entry) {
