@@ -85,7 +85,8 @@ impl Branches {
             let store::Branch { sends, acks, resends } = branch;
             let bytes = sends.iter().map(|message| message.size()).sum();
             branches.bytes += bytes;
-            let share = Share { sends, bytes, claims: vec![Claim::Recovered(acks)], failure: None };
+            let claims = vec![Claim::Recovered(acks)];
+            let share = Share { sends, bytes, claims, ..Share::default() };
             let branch = Branch {
                 stage: Stage::Prepared,
                 share,

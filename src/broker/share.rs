@@ -23,6 +23,8 @@ pub struct Share {
     pub sends: Vec<Arc<Message>>,
     /// What the sends count as against limits.
     pub bytes: usize,
+    /// Its client would not send them again after a break.
+    pub sent_once: bool,
     pub claims: Vec<Claim>,
     /// Why it cannot commit.
     pub failure: Option<Refusal>,
@@ -39,6 +41,7 @@ impl Share {
     pub fn merge(&mut self, mut other: Self) {
         self.sends.append(&mut other.sends);
         self.bytes += other.bytes;
+        self.sent_once |= other.sent_once;
         self.claims.append(&mut other.claims);
         self.failure = self.failure.take().or(other.failure);
     }
@@ -49,7 +52,7 @@ impl Share {
 
     /// Whether a failover client, which replays sends but no acks, would bring all of it again.
     pub fn is_replayable(&self) -> bool {
-        self.claims.is_empty() && self.failure.is_none()
+        self.claims.is_empty() && self.failure.is_none() && !self.sent_once
     }
 
     pub fn acks(&self) -> Vec<(BacklogId, Ticket)> {

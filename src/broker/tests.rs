@@ -83,7 +83,7 @@ impl Client {
     /// As a failover client: it takes over from the one before it.
     async fn connect(core: &Core) -> Self {
         let mut client = Self { link: core.link(None), deliveries: Vec::new() };
-        let login = Login { name: "client".into(), client_id: None, resends: true };
+        let login = Login { name: "client".into(), client_id: None, resends: true, replays: true };
         client.ask([Command::Connect(Box::new(login))]).await.unwrap();
         client
     }

@@ -95,7 +95,7 @@ impl ConnectOptions {
         // Not `fastrand`, which a program may have seeded: the name must never come again.
         let [high, low] = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
         let name = format!("ID:{high:016x}{:08x}:1", low as u32).into();
-        Login { name, client_id: self.client_id.clone(), resends }
+        Login { name, client_id: self.client_id.clone(), resends, replays: false }
     }
 }
 

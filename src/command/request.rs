@@ -99,6 +99,9 @@ pub struct Login {
     /// The client sends again what was not confirmed, so the broker must remember what it stored.
     /// Such a client numbers each producer's messages consecutively.
     pub resends: bool,
+    /// After a break the client also sends its unprepared branches again. No native client does.
+    #[serde(skip)]
+    pub replays: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -140,8 +140,12 @@ impl Monkey {
     }
 
     fn login(&mut self, name: &str) -> Command {
-        let login =
-            Login { name: name.into(), client_id: Some(name.into()), resends: self.random.bool() };
+        let login = Login {
+            name: name.into(),
+            client_id: Some(name.into()),
+            resends: self.random.bool(),
+            replays: true,
+        };
         Command::Connect(Box::new(login))
     }
 

@@ -19,6 +19,7 @@ in_a_world!(remote, Remote:
     an_open_transaction_is_rolled_back,
     a_commit_without_a_reply_has_an_unknown_outcome,
     a_prepared_branch_is_finished_after_a_break,
+    a_branch_resumed_after_a_break_does_not_commit_in_part,
     a_browser_fails,
     the_next_address_takes_over,
     a_silent_broker_is_given_up,
@@ -207,6 +208,30 @@ async fn a_prepared_branch_is_finished_after_a_break(world: &mut World) -> Resul
     assert_fails!(xa.end().await, Error::RolledBack(_));
     xa.commit(&prepared).await?;
     assert_eq!(world.drain("q").await?, ["prepared"]);
+    Ok(())
+}
+
+async fn a_branch_resumed_after_a_break_does_not_commit_in_part(world: &mut World) -> Result<()> {
+    let (proxy, session) = through_a_proxy(world, AckMode::Auto).await?;
+    let xa = session.connection().xa_session().await?;
+    for restarts in [false, true] {
+        let xid = Xid::new(1, restarts.to_string(), "");
+        xa.start(&xid).await?;
+        xa.queue("q").send("debit").await?;
+        xa.end().await?;
+        proxy.reroute(None);
+        if restarts {
+            world.restart().await;
+        }
+        proxy.reroute(Some(world.address()));
+        session.flush().await?;
+
+        xa.start(&xid).await?;
+        xa.queue("q").send("credit").await?;
+        xa.end().await?;
+        assert_fails!(xa.prepare(&xid).await, Error::RolledBack(_));
+    }
+    assert_eq!(world.drain("q").await?, [""; 0]);
     Ok(())
 }
 

@@ -26,6 +26,7 @@ impl Connection {
             return Ok(());
         }
         let mut share = self.gather(transaction).await;
+        share.sent_once = !self.login().replays && !share.sends.is_empty();
         let too_late = self.hub.branches(|all| {
             if let Err(refusal) = all.check_bytes(xid, share.bytes, &self.hub.settings.limits) {
                 share = Share { claims: share.claims, failure: Some(refusal), ..Share::default() };

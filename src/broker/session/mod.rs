@@ -143,7 +143,12 @@ impl Session {
                 let claims = claims.into_iter().filter(|(_, unacked)| !unacked.is_empty());
                 let claims =
                     claims.map(|(key, unacked)| Claim::Of(context.address(), key, unacked));
-                let _ = answer.send(Share { sends, claims: claims.collect(), failure, bytes: 0 });
+                let _ = answer.send(Share {
+                    sends,
+                    claims: claims.collect(),
+                    failure,
+                    ..Share::default()
+                });
             }
             Task::Restore { key, unacked, closing } => self.restore(key, unacked, closing, latch),
             Task::Flush => {

@@ -178,7 +178,8 @@ impl OpenWire {
         self.fails_over = resends;
         self.logins_pending += 1;
         let owed = Owed::Login(header.response_required.then_some(header.command_id));
-        Ok(request(Some(owed), Command::Connect(Box::new(Login { name, client_id, resends }))))
+        let login = Login { name, client_id, resends, replays: resends };
+        Ok(request(Some(owed), Command::Connect(Box::new(login))))
     }
 
     fn open_producer(&mut self, header: Header, fields: &mut Fields) -> Result<Step, Fault> {
