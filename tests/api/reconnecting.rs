@@ -18,6 +18,7 @@ in_a_world!(remote, Remote:
     temporary_queues_and_requests_are_restored,
     an_open_transaction_is_rolled_back,
     a_commit_without_a_reply_has_an_unknown_outcome,
+    a_send_is_as_much_in_doubt_as_its_commit,
     a_prepared_branch_is_finished_after_a_break,
     a_branch_resumed_after_a_break_does_not_commit_in_part,
     a_browser_fails,
@@ -190,6 +191,19 @@ async fn a_commit_without_a_reply_has_an_unknown_outcome(world: &mut World) -> R
     assert_fails!(session.commit().await, Error::OutcomeUnknown(_) | Error::RolledBack(_));
     session.flush().await?;
     assert_eq!(world.drain("q").await?, ["committed"]);
+    Ok(())
+}
+
+async fn a_send_is_as_much_in_doubt_as_its_commit(world: &mut World) -> Result<()> {
+    let (proxy, session) = through_a_proxy(world, AckMode::Transacted).await?;
+    proxy.lose_replies();
+    let receipt = session.queue("q").send_pipelined("committed").await?;
+    let (outcome, ()) = tokio::join!(session.commit(), async {
+        world.until("q", |counters| counters.enqueued == 1).await;
+        proxy.cut();
+    });
+    assert_fails!(outcome, Error::OutcomeUnknown(_));
+    assert_fails!(receipt.await, Error::OutcomeUnknown(_));
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{State, Ticket, pending::Purpose, replies::Replies, sessions::rolled_back};
 use crate::{
@@ -17,6 +17,10 @@ pub enum OnLoss {
     /// The loss itself does what was asked.
     Done,
     RolledBack,
+    /// It is rolled back, unless this transaction's commit has left.
+    PartOf(TransactionId),
+    /// As `Unknown`, and so are this transaction's sends.
+    Commits(TransactionId),
     /// It can go on the next link only if it never left on this one.
     Unknown,
 }
@@ -25,7 +29,10 @@ impl OnLoss {
     pub fn of(command: &Command, resends: bool) -> Self {
         use Command::*;
         match command {
-            Send { transaction: Some(_), .. } | Begin(_) | End(_) => Self::RolledBack,
+            Begin(_) | End(_) => Self::RolledBack,
+            Send { transaction: Some(id), .. } => Self::PartOf(id.clone()),
+            Commit(id) => Self::Commits(id.clone()),
+            Prepare(xid) => Self::Commits(TransactionId::Xa(xid.clone())),
             // The broker remembers only what it stores, and JMS has the others at most once.
             Send { message, .. } if resends && message.persistent => Self::Repeat(command.clone()),
             CreateDestination(_) | OpenProducer(_) | Consume(..) | Recover | Flush => {
@@ -70,8 +77,16 @@ impl State {
         for temporary in self.temporaries.clone() {
             self.tell(Command::CreateDestination(temporary));
         }
-        for ticket in self.pending.unanswered() {
-            match self.fate(ticket, unsent.remove(&ticket), reason) {
+        let unanswered = self.pending.unanswered();
+        let have_left = unanswered.iter().filter(|ticket| !unsent.contains_key(ticket));
+        let in_doubt = have_left
+            .filter_map(|&ticket| match &self.pending.slot(ticket).on_loss {
+                OnLoss::Commits(id) => Some(id.clone()),
+                _ => None,
+            })
+            .collect();
+        for ticket in unanswered {
+            match self.fate(ticket, unsent.remove(&ticket), &in_doubt, reason) {
                 Fate::Again(command) => {
                     self.enqueue(Request { receipt: Some(ticket.into()), command })
                 }
@@ -80,7 +95,13 @@ impl State {
         }
     }
 
-    fn fate(&mut self, ticket: Ticket, unsent: Option<Command>, reason: &str) -> Fate {
+    fn fate(
+        &mut self,
+        ticket: Ticket,
+        unsent: Option<Command>,
+        in_doubt: &HashSet<TransactionId>,
+        reason: &str,
+    ) -> Fate {
         let slot = self.pending.slot(ticket);
         Fate::Answered(match (&slot.on_loss, unsent) {
             (OnLoss::Repeat(Command::Consume(id, _)), _) if !self.consumers.contains_key(id) => {
@@ -91,12 +112,16 @@ impl State {
                 return Fate::Again(command.clone());
             }
             (OnLoss::Done, _) => Ok(Answer::Done),
-            (OnLoss::RolledBack, _) | (_, Some(Command::Commit(TransactionId::Local(_)))) => {
-                Err(rolled_back(reason))
+            (OnLoss::PartOf(id), _) if in_doubt.contains(id) => {
+                Err(Error::OutcomeUnknown(reason.into()))
             }
+            (OnLoss::RolledBack | OnLoss::PartOf(_), _)
+            | (_, Some(Command::Commit(TransactionId::Local(_)))) => Err(rolled_back(reason)),
             (OnLoss::Unknown, Some(Command::Ack(_))) => Err(Error::Returned),
-            (OnLoss::Unknown, Some(command)) => return Fate::Again(command),
-            (OnLoss::Unknown, None) => Err(Error::OutcomeUnknown(reason.into())),
+            (OnLoss::Unknown | OnLoss::Commits(_), Some(command)) => return Fate::Again(command),
+            (OnLoss::Unknown | OnLoss::Commits(_), None) => {
+                Err(Error::OutcomeUnknown(reason.into()))
+            }
         })
     }
 
