@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use postino::{AckMode, ConnectOptions, Error, Message, Result, Session, Xid, connect};
 
 use crate::{proxy::Proxy, world::*};
@@ -27,6 +27,7 @@ in_a_world!(remote, Remote:
     heartbeats_keep_an_idle_connection,
     reconnecting_can_be_limited,
     closing_does_not_wait_for_a_broker_that_is_away,
+    sessions_and_consumers_close_while_the_broker_is_away,
 );
 
 async fn through_a_proxy(world: &World, mode: AckMode) -> Result<(Proxy, Session)> {
@@ -314,5 +315,21 @@ async fn closing_does_not_wait_for_a_broker_that_is_away(world: &mut World) -> R
     let receipt = session.queue("q").send_pipelined("never left").await?;
     assert_fails!(session.connection().close().await, Error::ConnectionLost(_));
     assert_fails!(receipt.await, Error::ConnectionLost(_));
+    Ok(())
+}
+
+async fn sessions_and_consumers_close_while_the_broker_is_away(world: &mut World) -> Result<()> {
+    let (proxy, session) = through_a_proxy(world, AckMode::Auto).await?;
+    let other = session.connection().session(AckMode::Auto).await?;
+    let _consumer = other.queue("q").consumer().start().await?;
+    let mut subscriber = session.topic("t").consumer().start().await?;
+    proxy.reroute(None);
+    assert_fails!(subscriber.receive().await, Error::Gap(_));
+    assert_eq!(subscriber.close().now_or_never(), Some(Ok(())));
+    assert_eq!(other.close().now_or_never(), Some(Ok(())));
+
+    proxy.reroute(Some(world.address()));
+    session.flush().await?;
+    assert_eq!(world.counters("q").consumers, 0);
     Ok(())
 }

@@ -83,14 +83,22 @@ impl Pending {
 impl State {
     pub(super) fn ask_for(&mut self, purpose: Purpose, command: Command) -> Ticket {
         self.pending.asked += 1;
+        let on_loss = OnLoss::of(&command, self.login.resends);
+        let is_done = self.offline && matches!(on_loss, OnLoss::Done);
         let ticket = Ticket(self.pending.slots.insert(Slot {
             order: self.pending.asked,
             purpose,
-            on_loss: OnLoss::of(&command, self.login.resends),
+            on_loss,
             may_be_done: false,
             progress: Progress::Awaited(None),
         }));
-        self.enqueue(Request { receipt: Some(ticket.into()), command });
+        if is_done {
+            // The broker may be away for good. If it is not, this undoes what is queued for it.
+            self.tell(command);
+            self.answer(ticket, Ok(Answer::Done));
+        } else {
+            self.enqueue(Request { receipt: Some(ticket.into()), command });
+        }
         ticket
     }
 
