@@ -50,7 +50,7 @@ impl Policy {
 #[serde(rename_all = "lowercase")]
 pub enum WhenFull {
     /// The message is kept, and its producer waits for the receipt until there is room again.
-    /// Producers that do not wait for receipts are refused at twice the limit.
+    /// Past twice the limit every send is refused, also that of a producer that waits for it.
     Wait,
     /// The send, or the commit, is refused.
     Refuse,
