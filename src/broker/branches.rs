@@ -5,6 +5,7 @@ use std::{
     mem,
 };
 
+use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{
@@ -244,6 +245,14 @@ impl Branches {
         }
         left.iter().for_each(|(xid, ending, _)| self.end(xid, *ending));
         left.into_iter().map(|(.., share)| share).collect()
+    }
+}
+
+impl Xid {
+    /// A copy that does not pin the frame that the xid came in.
+    pub(super) fn detached(&self) -> Self {
+        let [global, branch] = [&self.global, &self.branch].map(|it| Bytes::copy_from_slice(it));
+        Self { format: self.format, global, branch }
     }
 }
 

@@ -17,15 +17,3 @@ pub struct Counters {
     pub expired: u64,
     pub consumers: u64,
 }
-
-impl Counters {
-    /// Replaces one part of a sum by its new value.
-    pub(crate) fn replace(&mut self, before: Self, after: Self) {
-        self.enqueued = self.enqueued + after.enqueued - before.enqueued;
-        self.dequeued = self.dequeued + after.dequeued - before.dequeued;
-        self.waiting = self.waiting + after.waiting - before.waiting;
-        self.in_flight = self.in_flight + after.in_flight - before.in_flight;
-        self.expired = self.expired + after.expired - before.expired;
-        self.consumers = self.consumers + after.consumers - before.consumers;
-    }
-}

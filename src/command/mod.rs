@@ -58,14 +58,6 @@ pub struct Xid {
     pub branch: Bytes,
 }
 
-impl Xid {
-    /// A copy that does not pin the frame that the xid came in.
-    pub(crate) fn detached(&self) -> Self {
-        let [global, branch] = [&self.global, &self.branch].map(|it| Bytes::copy_from_slice(it));
-        Self { format: self.format, global, branch }
-    }
-}
-
 impl fmt::Display for Xid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{:x}:{:x}", self.format, self.global, self.branch)

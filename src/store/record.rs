@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BacklogId, LANES, Position, Ticket};
+use super::{BacklogId, LANES, Ticket};
 use crate::message::{Destination, Message, Text, Timestamp};
 
 /// A number for each lane.
@@ -38,18 +38,6 @@ pub struct Tally {
     pub horizon: Lanes,
     /// No message expires before this.
     pub first_expiry: Option<Timestamp>,
-}
-
-impl Tally {
-    /// Counts a message in, behind the others of its lane.
-    pub(super) fn count(&mut self, position: Position, size: u32, expiration: Timestamp) {
-        self.counts[position.lane()] += 1;
-        self.tails[position.lane()] = position.number() + 1;
-        self.bytes += u64::from(size);
-        if expiration != 0 {
-            self.first_expiry = Some(expiration.min(self.first_expiry.unwrap_or(!0)));
-        }
-    }
 }
 
 /// The work of a prepared XA branch.

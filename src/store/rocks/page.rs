@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     message::{Message, Timestamp},
-    store::{BacklogId, Marks, Position, Shelf, StoreError},
+    store::{BacklogId, Marks, Position, Shelf, StoreError, Tally},
 };
 
 const PAGE_SLOTS: u64 = 64;
@@ -47,6 +47,18 @@ impl PackId {
     pub fn number(self) -> u64 {
         let (Self::Private(number) | Self::Shared(number)) = self;
         number
+    }
+}
+
+impl Tally {
+    /// Counts a message in, behind the others of its lane.
+    pub(super) fn count(&mut self, position: Position, size: u32, expiration: Timestamp) {
+        self.counts[position.lane()] += 1;
+        self.tails[position.lane()] = position.number() + 1;
+        self.bytes += u64::from(size);
+        if expiration != 0 {
+            self.first_expiry = Some(expiration.min(self.first_expiry.unwrap_or(!0)));
+        }
     }
 }
 
