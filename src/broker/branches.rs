@@ -49,7 +49,7 @@ struct Branch {
 
 impl Branch {
     fn is_replayable(&self) -> bool {
-        self.members.len() == 1 && self.share.is_replayable()
+        self.resends && self.members.len() == 1 && self.share.is_replayable()
     }
 }
 
@@ -131,7 +131,7 @@ impl Branches {
 
     /// Starts the branch unless it is open. Returns false if it is past taking work.
     pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool) -> bool {
-        let lost = resends && self.ending(xid) == Some(Ending::Lost);
+        let lost = self.ending(xid) == Some(Ending::Lost);
         let branch = self.open.entry(xid.detached()).or_insert_with(|| {
             let share = if lost { lost_share() } else { Share::default() };
             Branch {
@@ -323,6 +323,15 @@ mod tests {
             branches.join(&xid(0), 9, true);
             assert_eq!(branches.take(&xid(0), None).unwrap().share.failure.is_some(), fails);
         }
+    }
+
+    #[test]
+    fn joining_a_branch_that_went_with_its_connection_commits_nothing() {
+        let mut branches = Branches::default();
+        branches.join(&xid(0), 1, false);
+        branches.connection_left(1);
+        branches.join(&xid(0), 2, false);
+        assert!(branches.take(&xid(0), None).unwrap().share.failure.is_some());
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::{
     mem,
+    panic::{self, AssertUnwindSafe},
     sync::{Arc, mpsc::Sender},
     thread,
     time::{Duration, Instant},
@@ -152,14 +153,12 @@ impl Writer {
         let (folder, reports) = (self.folder, self.reports);
         let (database, editor, gauge) = (&{ self.database }, self.editor, &*self.gauge);
         let (inbox, tidier) = (&*closed.0, &Tidier::default());
-        let report = |progress| drop(reports.send(progress));
+        let report = |progress| reports.send(progress).is_ok();
         thread::scope(|scope| {
             let (reader, queries) = std::sync::mpsc::channel::<Query>();
-            scope.spawn(|| {
-                let answered = queries.into_iter().try_for_each(|query| query(database));
-                answered.unwrap_or_else(|error| report(Err(error)));
-            });
-            scope.spawn(|| tidier.run(database, gauge).unwrap_or_else(|it| report(Err(it))));
+            let read = || queries.into_iter().try_for_each(|query| query(database));
+            scope.spawn(|| failure_of(read).map(Err).map(report));
+            scope.spawn(|| failure_of(|| tidier.run(database, gauge)).map(Err).map(report));
             let (folder, written, unmeasured, unsynced) = (&folder, 0, 0, false);
             let mut log = Log {
                 database,
@@ -172,9 +171,15 @@ impl Writer {
                 unmeasured,
                 unsynced,
             };
-            log.serve(&reader, |it| report(Ok(it))).unwrap_or_else(|error| report(Err(error)));
+            failure_of(|| log.serve(&reader, |it| _ = report(Ok(it)))).map(Err).map(report);
         });
     }
+}
+
+/// A panic is a failure too, or whoever waits for the thread would wait for ever.
+fn failure_of(work: impl FnOnce() -> Result<(), StoreError>) -> Option<StoreError> {
+    let bug = || StoreError::Failed("one of its threads died, which is a bug".into());
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(bug())).err()
 }
 
 struct Log<'a> {
