@@ -61,6 +61,8 @@ impl Database {
         let mut options = Options::default().get_options_from_string("allow_fallocate=false")?;
         options.set_max_manifest_file_size(4 * MIB);
         options.set_atomic_flush(true);
+        // A backlog is read in order, so the kernel's read-ahead pays.
+        options.set_advise_random_on_open(false);
         // Syncing a log that is overwritten in place touches no metadata, and takes half as long.
         options.set_recycle_log_file_num(4);
         options.set_max_total_wal_size(32 * MIB as u64);
