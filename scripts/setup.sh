@@ -33,6 +33,19 @@ need_java() {
   have mvn || install_packages maven
 }
 
+# Qpid Proton is compiled as it is installed, and finds TLS through pkg-config.
+need_python() {
+  have python3 || install_packages python3
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || install_packages python3-dev
+  pkg-config --exists openssl 2>/dev/null || install_packages pkg-config libssl-dev
+}
+
+need_browser() {
+  have npm || install_packages nodejs npm
+  have chromium || install_packages chromium
+}
+
 have c++ || install_packages build-essential
 if have apt-get && ! compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null; then
   install_packages libclang-dev
