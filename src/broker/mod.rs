@@ -39,7 +39,7 @@ pub use session::{Parting, Post, Unacked, Window};
 use self::{connection::Connection, hub::Hub, latch::Latch, queue::QueueHandle};
 use crate::{
     backlog::Command,
-    command::{self, Cause, Counters, Link},
+    command::{self, Cause, Counters, Link, Origin},
     message::{Destination, Text},
     store::{Opened, Shelf},
 };
@@ -63,10 +63,11 @@ impl Core {
         self.0.broker_id.clone()
     }
 
-    /// Opens a connection on this arbiter, or else on the next in turn.
-    pub fn link(&self, arbiter: Option<&ArbiterHandle>) -> Link {
+    /// Opens a connection on this arbiter, or else on the next in turn. One without an origin
+    /// is made by the program that embeds the broker.
+    pub fn link(&self, arbiter: Option<&ArbiterHandle>, origin: Option<Origin>) -> Link {
         let (link, submissions, outbox) = command::link();
-        let connection = Connection::new(self.0.clone(), outbox);
+        let connection = Connection::new(self.0.clone(), outbox, origin);
         arbiter.unwrap_or_else(|| self.0.next_arbiter()).spawn(connection.serve(submissions));
         link
     }

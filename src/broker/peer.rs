@@ -10,7 +10,7 @@ use std::{
 
 use tokio::sync::watch;
 
-use crate::command::{Outbox, Refusal, Tag};
+use crate::command::{Origin, Outbox, Refusal, Tag};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
@@ -22,12 +22,14 @@ enum Phase {
 pub struct Peer {
     pub id: u64,
     pub outbox: Outbox,
+    /// `None` if it is made by the program that embeds the broker.
+    pub origin: Option<Origin>,
     phase: watch::Sender<Phase>,
     next_tag: AtomicU64,
 }
 
 impl Peer {
-    pub fn new(id: u64, outbox: Outbox) -> Self {
+    pub fn new(id: u64, outbox: Outbox, origin: Option<Origin>) -> Self {
         // A client that reconnects may still ack what it got before: no tag may come again.
         // The time of day is read once, since it may be set back.
         static START: LazyLock<(SystemTime, Instant)> =
@@ -35,7 +37,13 @@ impl Peer {
         let time = START.0 + START.1.elapsed();
         let nanos =
             time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
-        Self { id, outbox, phase: watch::Sender::new(Phase::Open), next_tag: (nanos + 1).into() }
+        Self {
+            id,
+            outbox,
+            origin,
+            phase: watch::Sender::new(Phase::Open),
+            next_tag: (nanos + 1).into(),
+        }
     }
 
     /// The first of `count` new tags.

@@ -82,8 +82,9 @@ struct Client {
 impl Client {
     /// As a failover client: it takes over from the one before it.
     async fn connect(core: &Core) -> Self {
-        let mut client = Self { link: core.link(None), deliveries: Vec::new() };
-        let login = Login { name: "client".into(), client_id: None, resends: true, replays: true };
+        let mut client = Self { link: core.link(None, None), deliveries: Vec::new() };
+        let login =
+            Login { name: "client".into(), resends: true, replays: true, ..Login::default() };
         client.ask([Command::Connect(Box::new(login))]).await.unwrap();
         client
     }

@@ -13,7 +13,7 @@ use super::{
     state::{Mode, Shared, State},
 };
 use crate::{
-    command::{Link, Login},
+    command::{Link, Login, Password},
     config::Clock,
     message::Text,
     protocol::native::{LONGEST_SILENCE, SHORTEST_SILENCE},
@@ -39,13 +39,19 @@ pub async fn connect(url: impl AsRef<str>) -> Result<Connection> {
 #[must_use]
 pub struct ConnectOptions {
     client_id: Option<Text>,
+    user: Option<(Text, Password)>,
     reconnect_for: Duration,
     silence: Duration,
 }
 
 impl Default for ConnectOptions {
     fn default() -> Self {
-        Self { client_id: None, reconnect_for: Duration::MAX, silence: Duration::from_secs(30) }
+        Self {
+            client_id: None,
+            user: None,
+            reconnect_for: Duration::MAX,
+            silence: Duration::from_secs(30),
+        }
     }
 }
 
@@ -57,6 +63,11 @@ impl ConnectOptions {
     /// The name under which durable subscriptions are kept. One connection at a time can have it.
     pub fn client_id(self, id: impl AsRef<str>) -> Self {
         Self { client_id: Some(id.as_ref().into()), ..self }
+    }
+
+    /// Logs in as this user.
+    pub fn user(self, name: impl AsRef<str>, password: impl AsRef<str>) -> Self {
+        Self { user: Some((name.as_ref().into(), Text::from(password.as_ref()).into())), ..self }
     }
 
     /// How long to keep trying after a break, while calls wait. By default there is no limit;
@@ -95,7 +106,8 @@ impl ConnectOptions {
         // Not `fastrand`, which a program may have seeded: the name must never come again.
         let [high, low] = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
         let name = format!("ID:{high:016x}{:08x}:1", low as u32).into();
-        Login { name, client_id: self.client_id.clone(), resends, replays: false }
+        let (user, password) = self.user.clone().unzip();
+        Login { name, client_id: self.client_id.clone(), user, password, resends, replays: false }
     }
 }
 

@@ -72,6 +72,12 @@ pub enum Error {
     UnknownTransaction(String),
     #[error("{0}")]
     Unsupported(String),
+    /// The user is unknown, the password is wrong, or the user's access has been taken away.
+    #[error("{0}")]
+    BadLogin(String),
+    /// The user has not been granted this.
+    #[error("{0}")]
+    Denied(String),
 }
 
 impl From<Refusal> for Error {
@@ -88,6 +94,8 @@ impl From<Refusal> for Error {
             Cause::UnknownTransaction => Self::UnknownTransaction(reason),
             Cause::RolledBack => Self::RolledBack(reason),
             Cause::Unsupported => Self::Unsupported(reason),
+            Cause::BadLogin => Self::BadLogin(reason),
+            Cause::Denied => Self::Denied(reason),
             Cause::Closed => Self::ConnectionLost(reason),
         }
     }

@@ -7,6 +7,7 @@
 mod counters;
 mod event;
 mod link;
+mod login;
 mod refusal;
 mod request;
 
@@ -18,9 +19,10 @@ use serde::{Deserialize, Serialize};
 pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
 pub use link::{Link, Outbox, Pace, Submission, link};
+pub use login::{Login, Origin, Password};
 pub use refusal::{Cause, Refusal};
 pub use request::{
-    Ack, Command, Consume, DeliveryRef, Login, Outcome, PROPERTY_BYTES, Request, Seen, Wait,
+    Ack, Command, Consume, DeliveryRef, Outcome, PROPERTY_BYTES, Request, Seen, Wait,
 };
 
 /// The client's number for a request, repeated in the reply.

@@ -30,6 +30,10 @@ pub enum Cause {
     Unsupported,
     /// The broker is stopping, or has given this connection up.
     Closed,
+    /// The user is unknown, the password is wrong, or the user's access has been taken away.
+    BadLogin,
+    /// The user has not been granted this.
+    Denied,
 }
 
 impl Cause {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, ConsumerId, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
+use super::{Cause, ConsumerId, Login, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
 use crate::message::{Destination, Message, Text};
 
 /// Selectors search properties, and decoded ones take many times their size.
@@ -88,20 +88,6 @@ impl Command {
             }
         }
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Login {
-    /// Unique to the client's connection, and kept when it reconnects: a connection of the same
-    /// name that still looks alive is closed. Its messages' ids carry this name.
-    pub name: Text,
-    pub client_id: Option<Text>,
-    /// The client sends again what was not confirmed, so the broker must remember what it stored.
-    /// Such a client numbers each producer's messages consecutively.
-    pub resends: bool,
-    /// After a break the client also sends its unprepared branches again. No native client does.
-    #[serde(skip)]
-    pub replays: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

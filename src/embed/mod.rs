@@ -44,7 +44,7 @@ impl Broker {
     }
 
     pub(crate) fn link(&self) -> Link {
-        self.core.link(None)
+        self.core.link(None, None)
     }
 
     /// Where its data is.

@@ -65,7 +65,7 @@ async fn run(
     let core = Core::start(opened, builder.settings, arbiters.clone());
 
     let (linked, tap) = (core.clone(), builder.tap.0);
-    let link = Arc::new(move || tap(linked.link(Some(&Arbiter::current()))));
+    let link = Arc::new(move |origin| tap(linked.link(Some(&Arbiter::current()), Some(origin))));
     let crowd = Crowd::new(limits.connections.min(descriptors::for_clients()));
     let gate = Gate { arbiters, link, limits, crowd, broker_id: core.broker_id() };
     let addresses = listeners.iter().map(Listener::address).collect();

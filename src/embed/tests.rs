@@ -145,6 +145,7 @@ impl Monkey {
             client_id: Some(name.into()),
             resends: self.random.bool(),
             replays: true,
+            ..Login::default()
         };
         Command::Connect(Box::new(login))
     }

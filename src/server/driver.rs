@@ -7,14 +7,13 @@ use std::{convert::Infallible, io, mem, pin::pin, time::Duration};
 
 use bytes::Buf;
 use tokio::{
-    io::{AsyncWriteExt, copy, sink},
-    net::TcpStream,
+    io::{AsyncWrite, AsyncWriteExt, copy, sink, split},
     select,
     sync::OwnedSemaphorePermit,
     time::{Instant, sleep_until, timeout},
 };
 
-use super::{Ending, crowd::Seat, input::Input, watch::Watch};
+use super::{Ending, Socket, crowd::Seat, input::Input, watch::Watch};
 use crate::{
     command::{Event, Link, Pace, Request},
     protocol::{Hangup, Output, Protocol},
@@ -32,7 +31,7 @@ const FAREWELL_TIME: Duration = Duration::from_secs(2);
 /// Runs a connection to its end. `input` holds its first bytes, and its handshake must be over
 /// by `deadline`.
 pub async fn drive(
-    mut socket: TcpStream,
+    mut socket: impl Socket,
     input: Input,
     protocol: impl Protocol,
     link: Link,
@@ -58,10 +57,19 @@ pub async fn drive(
 }
 
 /// Closing with input unread would reset the connection, and the peer might lose the `output`.
-async fn farewell(mut socket: TcpStream, mut output: Output) -> io::Result<()> {
+async fn farewell(mut socket: impl Socket, mut output: Output) -> io::Result<()> {
     socket.write_all_buf(&mut output).await?;
     socket.shutdown().await?;
     copy(&mut socket, &mut sink()).await.map(drop)
+}
+
+/// Writes once, or with nothing left to write flushes what a layer such as TLS has kept back.
+/// Safe to cancel.
+async fn write(socket: &mut (impl AsyncWrite + Unpin), output: &mut Output) -> io::Result<usize> {
+    match output.has_remaining() {
+        true => socket.write_buf(output).await,
+        false => socket.flush().await.and(Ok(0)),
+    }
 }
 
 struct Driver<P> {
@@ -83,11 +91,12 @@ struct Driver<P> {
 impl<P: Protocol> Driver<P> {
     async fn run(
         &mut self,
-        socket: &mut TcpStream,
+        socket: &mut impl Socket,
         seat: &Seat,
         due: Instant,
     ) -> Result<Infallible, Ending> {
-        let (mut reader, mut writer) = socket.split();
+        let (mut reader, mut writer) = split(socket);
+        let mut unflushed = false;
         let mut timer = pin!(sleep_until(due));
         self.decode()?;
         loop {
@@ -115,8 +124,11 @@ impl<P: Protocol> Driver<P> {
                         seat.keep();
                     }
                 }
-                count = writer.write_buf(&mut self.output), if self.output.has_remaining() => {
-                    self.watch.bytes_written += count?;
+                count = write(&mut writer, &mut self.output),
+                    if self.output.has_remaining() || unflushed => {
+                    let count = count?;
+                    self.watch.bytes_written += count;
+                    unflushed = count > 0;
                 }
                 () = &mut timer => {
                     self.tick(listening)?;

@@ -13,7 +13,7 @@ use super::{
     Ending, Gate, HANDSHAKE_TIME, converse,
     crowd::{Eviction, Seat},
 };
-use crate::command::{Cause, Refusal};
+use crate::command::{Cause, Origin, Refusal};
 
 /// Room for a whole fleet of clients that reconnect at once. The kernel may grant less.
 const BACKLOG: i32 = 8192;
@@ -88,11 +88,12 @@ async fn attend(
     gate: Arc<Gate>,
     (seat, eviction): (Seat, Eviction),
 ) {
+    let origin = Origin { address: peer, certificate: None };
     let ending = match socket.set_nodelay(true).and_then(|()| TcpStream::from_std(socket)) {
         Ok(socket) => tokio::select! {
             biased;
             Ok(()) = eviction => Ending::GaveWay,
-            ending = converse(socket, &gate, &seat, Instant::now() + HANDSHAKE_TIME) => ending,
+            ending = converse(socket, origin, &gate, &seat, Instant::now() + HANDSHAKE_TIME) => ending,
         },
         Err(error) => error.into(),
     };

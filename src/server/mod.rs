@@ -12,14 +12,14 @@ use std::{io, sync::Arc, time::Duration};
 
 use actix_rt::ArbiterHandle;
 use tokio::{
-    net::TcpStream,
+    io::{AsyncRead, AsyncWrite},
     time::{Instant, timeout_at},
 };
 
 pub use self::{crowd::Crowd, listener::Listener};
 use self::{crowd::Seat, driver::drive, input::Input};
 use crate::{
-    command::{Link, Refusal},
+    command::{Link, Origin, Refusal},
     config::Limits,
     message::Text,
     protocol::{
@@ -34,13 +34,18 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// How many bytes it takes to tell the protocols apart.
 const GREETING_BYTES: usize = 4;
 
+/// What a connection's bytes pass through: TCP, or a layer over it.
+trait Socket: AsyncRead + AsyncWrite + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Socket for S {}
+
 /// The way from a listener into a broker.
 #[derive(Clone)]
 pub struct Gate {
     /// The threads that drive sockets, taken in turn. There must be at least one.
     pub arbiters: Vec<ArbiterHandle>,
     /// Opens a connection to the broker. It is called on the thread that drives the socket.
-    pub link: Arc<dyn Fn() -> Link + Send + Sync>,
+    pub link: Arc<dyn Fn(Origin) -> Link + Send + Sync>,
     pub limits: Limits,
     pub crowd: Arc<Crowd>,
     /// The same after a restart, and different for each broker.
@@ -67,7 +72,13 @@ enum Ending {
 }
 
 /// Serves one socket to its end, in the protocol that its first bytes belong to.
-async fn converse(mut socket: TcpStream, gate: &Gate, seat: &Seat, deadline: Instant) -> Ending {
+async fn converse(
+    mut socket: impl Socket,
+    origin: Origin,
+    gate: &Gate,
+    seat: &Seat,
+    deadline: Instant,
+) -> Ending {
     let input = match greeting(&mut socket, deadline).await {
         Ok(input) => input,
         Err(ending) => return ending,
@@ -76,11 +87,11 @@ async fn converse(mut socket: TcpStream, gate: &Gate, seat: &Seat, deadline: Ins
         // The size of a frame that is small enough to come before login.
         [0, 0, ..] => {
             let protocol = OpenWire::new(gate.broker_id.clone(), &gate.limits);
-            drive(socket, input, protocol, (gate.link)(), seat, deadline).await
+            drive(socket, input, protocol, (gate.link)(origin), seat, deadline).await
         }
         _ if input.bytes.starts_with(&native::MAGIC[..GREETING_BYTES]) => {
             let protocol = Native::new(gate.limits.message_bytes);
-            drive(socket, input, protocol, (gate.link)(), seat, deadline).await
+            drive(socket, input, protocol, (gate.link)(origin), seat, deadline).await
         }
         _ => {
             let start = input.bytes[..GREETING_BYTES].escape_ascii();
@@ -89,7 +100,7 @@ async fn converse(mut socket: TcpStream, gate: &Gate, seat: &Seat, deadline: Ins
     }
 }
 
-async fn greeting(socket: &mut TcpStream, deadline: Instant) -> Result<Input, Ending> {
+async fn greeting(socket: &mut impl Socket, deadline: Instant) -> Result<Input, Ending> {
     let mut input = Input::default();
     while input.bytes.len() < GREETING_BYTES {
         timeout_at(deadline, input.read(socket)).await.map_err(|_| Ending::NoHandshake)??;

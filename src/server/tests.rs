@@ -5,6 +5,7 @@ use std::{net::SocketAddr, thread};
 use actix_rt::{Arbiter, System, spawn};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
     select,
     sync::{
         mpsc::{UnboundedReceiver, unbounded_channel},
@@ -70,7 +71,7 @@ impl Far {
 
 fn gate(arbiters: Vec<ArbiterHandle>) -> (Gate, UnboundedReceiver<Far>) {
     let (opened, far_ends) = unbounded_channel();
-    let link = Arc::new(move || {
+    let link = Arc::new(move |_| {
         let (link, submissions, outbox) = command::link();
         assert!(opened.send(Far { submissions, outbox, thread: thread::current().id() }).is_ok());
         link
@@ -117,7 +118,8 @@ async fn connect(handshake_time: Duration) -> (Client, UnboundedReceiver<Far>, J
     let (gate, far_ends) = gate(Vec::new());
     let deadline = Instant::now() + handshake_time;
     let (seat, _) = gate.crowd.admit().await.unwrap();
-    (client, far_ends, spawn(async move { converse(socket, &gate, &seat, deadline).await }))
+    let origin = Origin { address: socket.peer_addr().unwrap(), certificate: None };
+    (client, far_ends, spawn(async move { converse(socket, origin, &gate, &seat, deadline).await }))
 }
 
 async fn log_in(silence_millis: i64) -> (Client, Far, JoinHandle<Ending>) {

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     command::{
-        Answer, Cause, Command, ConsumerId, Login, Outbox, Receipt, Refusal, Request, Seen,
+        Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request, Seen,
         SessionId, Submission, TransactionId,
     },
     message::Destination,
@@ -69,8 +69,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(hub: Arc<Hub>, outbox: Outbox) -> Self {
-        let peer = Arc::new(Peer::new(hub.next_id(), outbox));
+    pub fn new(hub: Arc<Hub>, outbox: Outbox, origin: Option<Origin>) -> Self {
+        let peer = Arc::new(Peer::new(hub.next_id(), outbox, origin));
         hub.registry().add_peer(&peer);
         if hub.health.is_stopping() {
             peer.close(Cause::Closed.because("the broker has stopped"));
@@ -251,6 +251,9 @@ impl Connection {
             let Some(in_the_way) = self.hub.registry().log_in(&self.peer, &login)? else { break };
             in_the_way.gone().await;
         }
+        let address = self.peer.origin.as_ref().map(|it| it.address);
+        let certificate = self.peer.origin.as_ref().and_then(|it| it.certificate.as_ref());
+        tracing::debug!(connection = self.peer.id, ?address, ?certificate, "logged in");
         self.login = Some(login);
         DONE
     }

@@ -17,7 +17,9 @@ pub fn check_command(command: &Command) -> Result<(), Refusal> {
     let name = |what, name: Option<&Text>| check(what, name.map_or(0, |it| it.len()), NAME_BYTES);
     match command {
         Command::Connect(login) => name("a connection's name", Some(&login.name))
-            .and(name("a client id", login.client_id.as_ref())),
+            .and(name("a client id", login.client_id.as_ref()))
+            .and(name("a user's name", login.user.as_ref()))
+            .and(name("a password", login.password.as_ref().map(|it| it.reveal().into()).as_ref())),
         Command::Consume(_, consume) => {
             name("a subscription's name", consume.subscription.as_ref())
         }

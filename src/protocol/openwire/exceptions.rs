@@ -34,6 +34,13 @@ impl Writer<'_> {
             Cause::Full => "ResourceAllocationException",
             Cause::OutOfOrder => "IllegalStateException",
             Cause::RolledBack => "TransactionRolledBackException",
+            // Only under this name does a client give up a socket whose login was refused.
+            Cause::BadLogin | Cause::Denied => {
+                return self
+                    .bool(true)
+                    .string("java.lang.SecurityException")
+                    .string(reason(refusal));
+            }
             Cause::InUse
             | Cause::TooLarge
             | Cause::UnknownTransaction

@@ -171,14 +171,15 @@ impl OpenWire {
 
     fn connect(&mut self, header: Header, fields: &mut Fields) -> Result<Step, Fault> {
         let (name, client_id) = (fields.connection_id()?, fields.string()?);
-        fields.skip(&[Str, Str, Array, Fixed(3)])?; // password, user, broker path, roles
+        let (password, user) = (fields.string()?.map(Into::into), fields.string()?);
+        fields.skip(&[Array, Fixed(3)])?; // broker path, roles
         let resends = fields.bool()?;
         fields.skip(&[Fixed(1), Str])?; // reconnected, address
         self.connection = name.clone();
         self.fails_over = resends;
         self.logins_pending += 1;
         let owed = Owed::Login(header.response_required.then_some(header.command_id));
-        let login = Login { name, client_id, resends, replays: resends };
+        let login = Login { name, client_id, user, password, resends, replays: resends };
         Ok(request(Some(owed), Command::Connect(Box::new(login))))
     }
 
