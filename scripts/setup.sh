@@ -46,6 +46,14 @@ need_browser() {
   have chromium || install_packages chromium
 }
 
+# Sets POSTINO_POSTGRES_BIN to the folder of the server's programs, which Debian keeps off the PATH.
+need_postgres() {
+  local debian='/usr/lib/postgresql/*/bin/pg_ctl' found
+  have pg_ctl || compgen -G "$debian" >/dev/null || install_packages postgresql
+  found=$(command -v pg_ctl || compgen -G "$debian" | sort -V | tail -n 1)
+  POSTINO_POSTGRES_BIN=${POSTINO_POSTGRES_BIN:-$(dirname "$(realpath "$found")")}
+}
+
 have c++ || install_packages build-essential
 if have apt-get && ! compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null; then
   install_packages libclang-dev
