@@ -131,6 +131,9 @@ impl Backlog {
         let mut entry = self.stock.take(position).expect("it was just found in the cache");
         entry.marks.flagged |= self.horizon.is_suspect(position);
         let consumer = &mut self.consumers[place];
+        if consumer.terms.selector.is_none() {
+            self.paging.note_taken(position);
+        }
         let (message, ticket) = (entry.message.clone(), entry.ticket());
         let mut held =
             Held { consumer: Some((consumer.key, consumer.handed_out)), ..Held::of(entry) };

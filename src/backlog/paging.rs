@@ -18,6 +18,17 @@ pub struct Paging {
     pub window_reads: usize,
     reading: Option<(Purpose, Vec<Range<Position>>)>,
     turn: usize,
+    /// The first message of the page that was last read for a consumer.
+    page: Option<Position>,
+    /// A consumer has begun that page, so the next is read before it is needed.
+    ahead: Option<Position>,
+}
+
+impl Paging {
+    /// A consumer that takes everything has been handed this message.
+    pub fn note_taken(&mut self, position: Position) {
+        self.ahead = self.page.take_if(|first| *first == position).or(self.ahead);
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +65,8 @@ impl Backlog {
         if self.paging.reading.is_some() {
             return;
         }
+        self.paging.ahead.take_if(|&mut from| self.stock.gaps().from(from).next().is_none());
+        let wanted = wanted.or(self.paging.ahead);
         let mut purposes = [
             wanted.map(|_| Purpose::Window),
             self.doomed.first_key_value().map(|_| Purpose::Doomed),
@@ -70,6 +83,7 @@ impl Backlog {
             Purpose::Window => {
                 let from = wanted.unwrap_or(Position::START);
                 self.paging.window_reads += 1;
+                self.paging.ahead = None;
                 self.stock.trim(self.room.saturating_sub(max_bytes), from);
                 spans.extend(self.stock.gaps().from(from).take(READ_SPANS));
             }
@@ -97,6 +111,10 @@ impl Backlog {
         match purpose {
             Purpose::Window => {
                 self.stock.leave_gaps(spans, found.entries.len());
+                // A page that the cache has no room for would be dropped again unseen.
+                let bytes: usize = found.entries.iter().map(|entry| entry.size as usize).sum();
+                let first = found.entries.first().filter(|_| bytes <= self.room);
+                self.paging.page = first.map(|entry| entry.position);
                 for entry in found.entries {
                     self.expiry.note(entry.message.expiry());
                     self.stock.add(entry);

@@ -94,6 +94,28 @@ fn a_selector_searches_a_deep_backlog_once_and_in_little_memory() {
 }
 
 #[test]
+fn a_deep_backlog_is_read_ahead_of_its_consumer_and_only_once() {
+    // With no room, nothing is read that is not asked for.
+    for (room, waits, reads) in [(TIGHT, 1, 80..101), (0, 500, 500..502)] {
+        let mut queue = Scenario::new(room);
+        queue.send_many(500);
+        queue.crash();
+        let (consumer, mut waited) = (queue.consumer(0), 0);
+        for number in 1..=500 {
+            let reads = queue.reads;
+            queue.apply([Command::Credit(consumer, 1)]);
+            waited += usize::from(queue.handouts.is_empty() && queue.reads > reads);
+            let taken = queue.take(consumer);
+            assert_eq!(Vec::from_iter(taken.iter().map(|it| it.message.id.sequence)), [number]);
+            queue.apply([Command::Settle(positions(&taken), Verdict::Consumed)]);
+            assert!(queue.backlog.bytes_in_memory() <= room + taken[0].ticket.size as usize);
+        }
+        assert_eq!(waited, waits);
+        assert!(reads.contains(&queue.reads), "{} reads", queue.reads);
+    }
+}
+
+#[test]
 fn a_pull_is_called_empty_only_after_the_disk_has_been_searched() {
     let mut queue = Scenario::new(TIGHT);
     queue.send_many(100);

@@ -184,7 +184,9 @@ impl Run {
                 let id = self.random.bool().then(|| Text::from(self.random.u8(..3).to_string()));
                 let and = id.iter().map(|id| format!(" AND JMSCorrelationID = '{id}'"));
                 let selector = format!("n % {divisor} = 0{}", String::from_iter(and));
-                let key = self.queue.attach(selecting(&selector), 0, credit);
+                let takes_all = divisor == 1 && id.is_none();
+                let terms = if takes_all { Terms::default() } else { selecting(&selector) };
+                let key = self.queue.attach(terms, 0, credit);
                 self.consumers.insert(key, (credit, divisor, id));
             }
             (34..37, Some(key)) => {
