@@ -1,5 +1,6 @@
 //! The HTTP port for operators: health checks, and each destination's counters.
 
+pub mod api;
 #[cfg(test)]
 mod tests;
 

@@ -14,8 +14,15 @@ fn get(path: &str, host: &str) -> (u16, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut socket = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     socket.write_all(request.as_bytes()).unwrap();
-    let busy =
-        Counters { enqueued: 9, dequeued: 1, waiting: 2, in_flight: 3, expired: 3, consumers: 4 };
+    let busy = Counters {
+        enqueued: 9,
+        dequeued: 1,
+        waiting: 2,
+        in_flight: 3,
+        expired: 3,
+        consumers: 4,
+        ..Counters::default()
+    };
     let reply = Destination::new(DestinationKind::TempQueue, "reply");
     let counters = [(reply, Counters::default()), (Destination::queue("orders"), busy)];
 
@@ -46,9 +53,11 @@ fn destinations_are_listed_in_order_with_their_counters() {
     let (status, body) = get("/api/destinations", "[::1]:8161");
     let expected = json!([
         {"kind": "queue", "name": "orders",
-         "enqueued": 9, "dequeued": 1, "waiting": 2, "in_flight": 3, "expired": 3, "consumers": 4},
+         "enqueued": 9, "dequeued": 1, "waiting": 2, "in_flight": 3, "expired": 3, "consumers": 4,
+         "dropped": 0, "paused": 0},
         {"kind": "temp-queue", "name": "reply",
-         "enqueued": 0, "dequeued": 0, "waiting": 0, "in_flight": 0, "expired": 0, "consumers": 0},
+         "enqueued": 0, "dequeued": 0, "waiting": 0, "in_flight": 0, "expired": 0, "consumers": 0,
+         "dropped": 0, "paused": 0},
     ]);
     assert_eq!((status, serde_json::from_str::<Value>(&body).unwrap()), (200, expected));
 }

@@ -25,12 +25,7 @@ impl Meter {
     /// Replaces one backlog's share.
     pub fn update(&self, before: Counters, after: Counters) {
         let mut sum = self.0.lock();
-        sum.enqueued = sum.enqueued + after.enqueued - before.enqueued;
-        sum.dequeued = sum.dequeued + after.dequeued - before.dequeued;
-        sum.waiting = sum.waiting + after.waiting - before.waiting;
-        sum.in_flight = sum.in_flight + after.in_flight - before.in_flight;
-        sum.expired = sum.expired + after.expired - before.expired;
-        sum.consumers = sum.consumers + after.consumers - before.consumers;
+        *sum = sum.zip(after, u64::wrapping_add).zip(before, u64::wrapping_sub);
     }
 }
 
