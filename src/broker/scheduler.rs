@@ -54,9 +54,9 @@ pub async fn run(hub: Arc<Hub>) {
             continue;
         }
         let from = hub.alarm.time.swap(Timestamp::MAX, SeqCst);
-        let (schedules, next) = hub.store.due(from..now + 1).await;
+        let (schedules, next) = hub.store.due(Due::at(from)..Due::at(now + 1)).await;
         fire(&hub, schedules, now).await;
-        next.into_iter().for_each(|time| hub.alarm.set(time));
+        next.into_iter().for_each(|due| hub.alarm.set(due.time));
     }
 }
 

@@ -14,10 +14,8 @@ use crate::{
         Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
     },
     config::Policy,
-    message::{Destination, Message, MessageId, Timestamp},
-    store::{
-        Change, DueSchedules, Found, Opened, Position, Read, Recovered, Shelf, Store, StoreError,
-    },
+    message::{Destination, Message, MessageId},
+    store::{Change, Due, DueSchedules, Found, Opened, Read, Recovered, Shelf, Store, StoreError},
 };
 
 const SESSION: SessionId = SessionId(1);
@@ -51,10 +49,14 @@ impl Store for Arc<Mutex<Log>> {
     }
 
     fn read(&self, _: Read) -> BoxFuture<'static, Found> {
-        future::ready(Found { entries: Vec::new(), end: Position::END, next_expiry: None }).boxed()
+        future::ready(Found::NOTHING).boxed()
     }
 
-    fn due(&self, _: Range<Timestamp>) -> BoxFuture<'static, DueSchedules> {
+    fn due(&self, _: Range<Due>) -> BoxFuture<'static, DueSchedules> {
+        future::pending().boxed()
+    }
+
+    fn backup(&self) -> BoxFuture<'static, Result<tempfile::TempDir, StoreError>> {
         future::pending().boxed()
     }
 

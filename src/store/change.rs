@@ -21,6 +21,10 @@ pub enum Change {
     Spill(BacklogId, Entry),
     Mark(BacklogId, Shelf, Position, Marks),
     Remove(BacklogId, Shelf, Position),
+    /// Removes every message in these spans, from both shelves.
+    Clear(BacklogId, Vec<Range<Position>>),
+    /// Whether its deliveries are paused. Deleting the backlog forgets that.
+    Pause(BacklogId, bool),
     /// See [`Tally::horizon`](super::Tally::horizon).
     Horizon(BacklogId, Box<Lanes>),
     /// Records a prepared branch, or with `None` that it is finished.

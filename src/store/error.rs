@@ -20,6 +20,8 @@ pub enum StoreError {
     Occupied(PathBuf),
     #[error("the store is damaged: {0}; restore a backup, or run `postino store salvage`")]
     Damaged(String),
+    #[error("no backup was made: {0}")]
+    NoBackup(String),
     #[error("the disk is full, so free some of it: {0}")]
     Full(String),
     #[error("the store failed, so check its disk: {0}")]

@@ -9,6 +9,7 @@ pub mod rocks;
 use std::ops::Range;
 
 use futures::future::BoxFuture;
+use tempfile::TempDir;
 use tokio::sync::mpsc;
 
 pub use change::Change;
@@ -36,8 +37,12 @@ pub trait Store: Send + Sync {
 
     fn read(&self, read: Read) -> BoxFuture<'static, Found>;
 
-    /// The first schedules that fall due in this time, and when the next one does.
-    fn due(&self, within: Range<Timestamp>) -> BoxFuture<'static, DueSchedules>;
+    /// The first few MiB of the schedules in this range, and the next one after those, if any.
+    fn due(&self, within: Range<Due>) -> BoxFuture<'static, DueSchedules>;
+
+    /// A data folder that holds all that was committed before, and in which every message is
+    /// marked as possibly delivered. A backup that fails does not stop the store.
+    fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>>;
 
     /// Syncs all that was written and frees the store for another broker.
     fn close(&self) -> BoxFuture<'static, ()>;
@@ -46,7 +51,7 @@ pub trait Store: Send + Sync {
 /// The number of the last commit that is on disk, or why the store has stopped.
 pub type Progress = mpsc::UnboundedReceiver<Result<u64, StoreError>>;
 
-pub type DueSchedules = (Vec<(Due, Schedule)>, Option<Timestamp>);
+pub type DueSchedules = (Vec<(Due, Schedule)>, Option<Due>);
 
 /// A store that has just been opened.
 pub struct Opened {
@@ -63,6 +68,8 @@ pub struct Recovered {
     /// Above every id that an earlier run can have used.
     pub first_id: u64,
     pub backlogs: Vec<(BacklogId, Definition, Tally)>,
+    /// Some of the backlogs.
+    pub paused: Vec<BacklogId>,
     pub branches: Vec<(Xid, Branch)>,
     pub producers: Vec<(ProducerId, Vec<Range<i64>>)>,
 }
@@ -75,7 +82,8 @@ pub struct Read {
     pub spans: Vec<Range<Position>>,
     /// The read stops after the message that reaches this.
     pub max_bytes: usize,
-    /// Only the messages that had expired by this time.
+    /// Only the messages that had expired by this time. With 0 it passes over all, which counts
+    /// them without reading a body; it then ends after about 100,000.
     pub expired_by: Option<Timestamp>,
 }
 
@@ -86,4 +94,24 @@ pub struct Found {
     pub end: Position,
     /// When the first of the messages that were passed over expires.
     pub next_expiry: Option<Timestamp>,
+    /// Exactly how many were passed over before `end`.
+    pub passed: u64,
+    /// The sum of their [`Entry::size`].
+    pub passed_bytes: u64,
+}
+
+impl Found {
+    pub const NOTHING: Self = Self {
+        entries: Vec::new(),
+        end: Position::END,
+        next_expiry: None,
+        passed: 0,
+        passed_bytes: 0,
+    };
+
+    pub fn pass(&mut self, size: u32, expiry: Option<Timestamp>) {
+        self.next_expiry = self.next_expiry.into_iter().chain(expiry).min();
+        self.passed += 1;
+        self.passed_bytes += u64::from(size);
+    }
 }

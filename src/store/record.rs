@@ -62,6 +62,13 @@ pub struct Due {
     pub id: u64,
 }
 
+impl Due {
+    /// No later than any schedule of this time.
+    pub const fn at(time: Timestamp) -> Self {
+        Self { time, id: 0 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     pub message: Arc<Message>,

@@ -177,21 +177,23 @@ impl Scenario {
             Change::Remove(_, shelf, position) => {
                 assert_eq!(self.disk.remove(&position).unwrap().shelf, shelf);
             }
+            Change::Clear(_, spans) => {
+                self.disk.retain(|position, _| !spans.iter().any(|span| span.contains(position)));
+            }
             Change::Horizon(_, horizon) => self.tally.horizon = *horizon,
             other => panic!("a backlog does not write {other:?}"),
         }
     }
 
     fn read(&self, read: &Read) -> Found {
-        let mut found = Found { entries: Vec::new(), end: Position::END, next_expiry: None };
+        let mut found = Found::NOTHING;
         for (&end, entry) in read.spans.iter().flat_map(|span| self.disk.range(span.clone())) {
             if found.entries.iter().map(|it| it.size as usize).sum::<usize>() >= read.max_bytes {
                 return Found { end, ..found };
             } else if read.expired_by.is_none_or(|now| entry.message.is_expired(now)) {
                 found.entries.push(entry.clone());
             } else {
-                found.next_expiry =
-                    found.next_expiry.into_iter().chain(entry.message.expiry()).min();
+                found.pass(entry.size, entry.message.expiry());
             }
         }
         found

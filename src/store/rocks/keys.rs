@@ -16,6 +16,7 @@ pub const DEFINITION: u8 = b'd';
 pub const TALLY: u8 = b't';
 /// A deleted backlog whose pages are still being removed.
 pub const DOOMED: u8 = b'x';
+pub const PAUSED: u8 = b'u';
 pub const HOLDERS: u8 = b'h';
 pub const PRODUCER: u8 = b'p';
 pub const LAST_WRITE: u8 = b'w';

@@ -3,6 +3,7 @@
 //! RocksDB's cost is per key, so messages are gathered: see [`page`].
 
 mod audit;
+mod backup;
 mod database;
 mod editor;
 mod folder;
@@ -19,9 +20,16 @@ mod tidier;
 mod waste;
 mod writer;
 
-use std::{future::pending, ops::Range, path::Path, sync::Arc, thread};
+use std::{
+    future::pending,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread::{self, JoinHandle},
+};
 
 use futures::{FutureExt, future::BoxFuture};
+use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 
 use self::{
@@ -32,8 +40,7 @@ use self::{
     log::Log,
     writer::{Inbox, Writer},
 };
-use super::{Change, DueSchedules, Found, Opened, Read, Shelf, Store, StoreError};
-use crate::message::Timestamp;
+use super::{Change, Due, DueSchedules, Found, Opened, Read, Shelf, Store, StoreError};
 
 /// Opens the store in this folder, or makes one. It blocks while RocksDB replays its log.
 pub fn open(path: &Path) -> Result<Opened, StoreError> {
@@ -43,6 +50,7 @@ pub fn open(path: &Path) -> Result<Opened, StoreError> {
         audit::audit(path)?.iter().try_for_each(Log::cut)?;
     }
     let database = Database::open(&path.join(folder::DATABASE), create)?;
+    backup::remove_leftovers(path);
     let recovered = recovery::recover(&database)?;
     if folder.is_new {
         folder.establish(database.last_write()?)?;
@@ -55,11 +63,18 @@ pub fn open(path: &Path) -> Result<Opened, StoreError> {
     let writer =
         Writer { database, folder, editor, inbox: inbox.clone(), gauge: gauge.clone(), reports };
     let thread = thread::Builder::new().name("postino-write".into());
-    thread.spawn(|| writer.run()).map_err(|error| StoreError::Failed(error.to_string()))?;
-    Ok(Opened { store: Box::new(Rocks(inbox, gauge)), progress, recovered })
+    let thread =
+        thread.spawn(|| writer.run()).map_err(|error| StoreError::Failed(error.to_string()))?;
+    let store = Rocks { inbox, gauge, folder: path.into(), thread: Some(thread) };
+    Ok(Opened { store: Box::new(store), progress, recovered })
 }
 
-struct Rocks(Arc<Inbox>, Arc<Gauge>);
+struct Rocks {
+    inbox: Arc<Inbox>,
+    gauge: Arc<Gauge>,
+    folder: PathBuf,
+    thread: Option<JoinHandle<()>>,
+}
 
 impl Rocks {
     fn query<T: Send + 'static>(
@@ -67,7 +82,8 @@ impl Rocks {
         query: impl FnOnce(&Database) -> Result<T, StoreError> + Send + 'static,
     ) -> BoxFuture<'static, T> {
         let (answer, answered) = oneshot::channel();
-        self.0.query(Box::new(|database| query(database).map(|found| drop(answer.send(found)))));
+        self.inbox
+            .query(Box::new(|database| query(database).map(|found| drop(answer.send(found)))));
         async {
             match answered.await {
                 Ok(found) => found,
@@ -80,32 +96,39 @@ impl Rocks {
 
 impl Store for Rocks {
     fn write(&self, changes: Vec<Change>) {
-        self.0.write(changes);
+        self.inbox.write(changes);
     }
 
     fn commit(&self, changes: Vec<Change>) -> u64 {
-        self.0.commit(changes)
+        self.inbox.commit(changes)
     }
 
     fn has_room(&self, bytes: u64, shelf: Shelf) -> bool {
-        self.1.has_room(bytes, shelf)
+        self.gauge.has_room(bytes, shelf)
     }
 
     fn read(&self, read: Read) -> BoxFuture<'static, Found> {
         self.query(move |database| reader::read(database, &read))
     }
 
-    fn due(&self, within: Range<Timestamp>) -> BoxFuture<'static, DueSchedules> {
+    fn due(&self, within: Range<Due>) -> BoxFuture<'static, DueSchedules> {
         self.query(move |database| reader::due(database, within))
     }
 
+    fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>> {
+        let folder = self.folder.clone();
+        self.query(move |database| Ok(backup::take(database, &folder)))
+    }
+
     fn close(&self) -> BoxFuture<'static, ()> {
-        self.0.close().map(drop).boxed()
+        self.inbox.close().map(drop).boxed()
     }
 }
 
+/// A process that exits while RocksDB is still closing aborts in its destructors.
 impl Drop for Rocks {
     fn drop(&mut self) {
-        drop(self.0.close());
+        drop(self.inbox.close());
+        self.thread.take().map(JoinHandle::join);
     }
 }

@@ -10,12 +10,12 @@ use super::{
     page::{self, PackId, Slot},
 };
 use crate::{
-    message::{Message, Timestamp},
+    message::Message,
     store::{Due, DueSchedules, Entry, Found, Position, Read, Schedule, Shelf, StoreError},
 };
 
 /// A search for expired messages pauses after this many others, to let other reads through.
-const PASSED_SLOTS: usize = 100_000;
+const PASSED_SLOTS: u64 = 100_000;
 
 const DUE_BYTES: usize = 4 << 20;
 
@@ -24,19 +24,18 @@ type Located = Result<(Position, Shelf, Slot), StoreError>;
 pub fn read(database: &Database, read: &Read) -> Result<Found, StoreError> {
     let snapshot = database.0.snapshot();
     let mut packs = Packs { database, snapshot: &snapshot, last: None };
-    let mut found = Found { entries: Vec::new(), end: Position::END, next_expiry: None };
-    let (mut bytes, mut passed) = (0, 0);
+    let mut found = Found::NOTHING;
+    let mut bytes = 0;
     for span in &read.spans {
         let shelf = |shelf| slots(database, &snapshot, read, shelf, span);
         for located in merged(shelf(Shelf::Kept), shelf(Shelf::Spilled)) {
             let (position, shelf, slot) = located?;
-            if bytes >= read.max_bytes || passed >= PASSED_SLOTS {
+            if bytes >= read.max_bytes || found.passed >= PASSED_SLOTS {
                 return Ok(Found { end: position, ..found });
             }
             let expiry = (slot.expiration != 0).then_some(slot.expiration);
             if read.expired_by.is_some_and(|now| expiry.is_none_or(|expiry| expiry > now)) {
-                found.next_expiry = found.next_expiry.into_iter().chain(expiry).min();
-                passed += 1;
+                found.pass(slot.size, expiry);
                 continue;
             }
             let (size, marks) = (slot.size, slot.marks.unwrap_or_default());
@@ -99,16 +98,16 @@ impl Packs<'_> {
     }
 }
 
-pub fn due(database: &Database, within: Range<Timestamp>) -> Result<DueSchedules, StoreError> {
+pub fn due(database: &Database, within: Range<Due>) -> Result<DueSchedules, StoreError> {
     let snapshot = database.0.snapshot();
-    let from = keys::schedule(Due { time: within.start, id: 0 });
+    let from = keys::schedule(within.start);
     let (mut schedules, mut bytes) = (Vec::new(), 0);
     for found in scan::<Schedule>(&snapshot, database.bodies(), from..keys::all(keys::SCHEDULE).end)
     {
         let (key, schedule) = found?;
         let due = Due { time: keys::number(&key, 0)?, id: keys::number(&key, 1)? };
-        if due.time >= within.end || bytes >= DUE_BYTES {
-            return Ok((schedules, Some(due.time)));
+        if due >= within.end || bytes >= DUE_BYTES {
+            return Ok((schedules, Some(due)));
         }
         bytes += schedule.message.size();
         schedules.push((due, schedule));

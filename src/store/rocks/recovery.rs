@@ -58,7 +58,12 @@ pub fn recover(database: &Database) -> Result<Recovered, StoreError> {
     }
     database.write(batch, database.last_write()? + 1, true)?;
 
+    let snapshot = database.0.snapshot();
+    let paused = scan::<()>(&snapshot, index, keys::all(keys::PAUSED));
     Ok(Recovered {
+        paused: paused
+            .map(|found| keys::number(&found?.0, 0).map(BacklogId))
+            .collect::<Result<_, _>>()?,
         broker_id: identity.broker_id,
         first_id,
         backlogs,

@@ -80,7 +80,7 @@ fn it_holds_what_a_map_holds_and_leaves_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
     let mut random = fastrand::Rng::with_seed(3);
     let mut opened = open(folder.path()).unwrap();
-    opened.store.write(vec![create(ONE), create(TWO)]);
+    opened.store.write(vec![create(ONE), create(TWO), Change::Pause(TWO, true)]);
     let (mut model, mut number) = (BTreeMap::<(BacklogId, Position), Entry>::new(), 0);
     for round in 0..60 {
         let mut changes = Vec::new();
@@ -94,6 +94,11 @@ fn it_holds_what_a_map_holds_and_leaves_nothing_behind() {
                     let entry = model.get_mut(&key).unwrap();
                     entry.marks.attempts += 1;
                     changes.push(Change::Mark(id, entry.shelf, position, entry.marks));
+                }
+                (4, Some((id, position))) if random.u8(..8) == 0 => {
+                    let span = position..Position(position.0 + random.u64(..150));
+                    model.retain(|key, _| key.0 != id || !span.contains(&key.1));
+                    changes.push(Change::Clear(id, vec![span]));
                 }
                 (kind, _) => {
                     number += 1;
@@ -130,9 +135,15 @@ fn it_holds_what_a_map_holds_and_leaves_nothing_behind() {
             close(opened);
             opened = open(folder.path()).unwrap();
             model.retain(|_, entry| entry.shelf == Shelf::Kept);
+            assert_eq!(opened.recovered.paused, [TWO]);
             for (id, _, tally) in &opened.recovered.backlogs {
                 let entries = of(&model, *id);
                 let bytes = entries.iter().map(|it| u64::from(it.size)).sum();
+                let spans = vec![Position::START..Position::END];
+                let read = Read { backlog: *id, spans, max_bytes: 1, expired_by: Some(0) };
+                let crate::store::Found { passed, passed_bytes, .. } =
+                    block_on(opened.store.read(read));
+                assert_eq!((passed, passed_bytes), (entries.len() as u64, bytes));
                 assert_eq!((tally.counts.iter().sum(), tally.bytes), (entries.len() as u64, bytes));
             }
         }
@@ -301,8 +312,9 @@ fn every_kind_of_record_comes_back() {
             Change::Branch(xid, it) => recovered.branches == [(*xid, *it.unwrap())],
             Change::Producer(id, runs) => recovered.producers == [(*id, runs)],
             Change::Schedule(due, it) => {
-                block_on(opened.store.due(0..7)) == (vec![], Some(7))
-                    && block_on(opened.store.due(0..8)) == (vec![(due, *it.unwrap())], None)
+                block_on(opened.store.due(Due::at(0)..due)) == (vec![], Some(due))
+                    && block_on(opened.store.due(due..Due::at(8)))
+                        == (vec![(due, *it.unwrap())], None)
             }
             _ => false,
         };
@@ -315,4 +327,24 @@ fn a_newer_format_is_refused_by_its_number() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("postino.format"), "postino store format 2\n").unwrap();
     assert!(matches!(open(folder.path()), Err(StoreError::Newer { found: 2, .. })));
+}
+
+#[test]
+fn a_backup_has_what_was_written_before_it_and_flags_all_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let opened = open(folder.path()).unwrap();
+    let append = |n| Change::Append(message(n, 10), smallvec![(ONE, Position::new(5, n as u64))]);
+    opened.store.commit(vec![create(ONE), append(0), append(1)]);
+    let backup = block_on(opened.store.backup()).unwrap();
+    opened.store.commit(vec![append(2)]);
+
+    let restored = open(backup.path()).unwrap();
+    assert_eq!(all(&restored, ONE), all(&opened, ONE)[..2]);
+    assert_eq!(restored.recovered.backlogs[0].2.horizon[5], 2);
+    close(restored);
+
+    close(opened);
+    let left_over = backup.keep();
+    close(open(folder.path()).unwrap());
+    assert!(!left_over.exists());
 }

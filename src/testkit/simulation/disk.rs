@@ -38,7 +38,7 @@ impl Image {
     }
 
     pub fn read(&self, Read { backlog, spans, max_bytes, expired_by }: &Read) -> Found {
-        let mut found = Found { entries: Vec::new(), end: Position::END, next_expiry: None };
+        let mut found = Found::NOTHING;
         let within = |it: &Range<_>| self.entries.range((*backlog, it.start)..(*backlog, it.end));
         let mut bytes = 0;
         for (_, entry) in spans.iter().flat_map(within) {
@@ -49,8 +49,7 @@ impl Image {
                 bytes += entry.size as usize;
                 found.entries.push(entry.clone());
             } else {
-                let expiries = found.next_expiry.into_iter().chain(entry.message.expiry());
-                found.next_expiry = expiries.min();
+                found.pass(entry.size, entry.message.expiry());
             }
         }
         found
@@ -89,9 +88,7 @@ impl Image {
                 self.producers.retain(|(other, _)| *other != **producer);
                 self.producers.push((ProducerId::clone(producer), runs.clone()));
             }
-            Change::Create(..) | Change::Delete(_) | Change::Schedule(..) => {
-                unreachable!("the state machines never write {change:?}")
-            }
+            _ => unreachable!("the simulation never writes {change:?}"),
         }
     }
 }

@@ -1,11 +1,15 @@
-//! Deletes backlogs. A deep one goes a step with each write, so that no commit waits long for it.
+//! Deletes backlogs and spans of them. A deep backlog goes a step with each write, so that no
+//! commit waits long for it.
 
-use foldhash::HashSet;
+use std::ops::Range;
 
 use super::{Edit, PageId};
 use crate::store::{
     BacklogId, Position, Shelf, StoreError,
-    rocks::{keys, page},
+    rocks::{
+        keys,
+        page::{self, Page, Slot},
+    },
 };
 
 const STEP_PAGES: usize = 256;
@@ -16,6 +20,7 @@ impl Edit<'_> {
         if self.editor.tallies.remove(&backlog).is_some() {
             self.batch.delete_cf(self.database.index(), key(keys::DEFINITION));
             self.batch.delete_cf(self.database.index(), key(keys::TALLY));
+            self.batch.delete_cf(self.database.index(), key(keys::PAUSED));
         }
         // Some of these may not be stored yet.
         let own = (backlog, Position::START, Shelf::Kept)..(backlog, Position::END, Shelf::Kept);
@@ -65,15 +70,46 @@ impl Edit<'_> {
         Ok(rest)
     }
 
-    /// The page stays in the cache, empty, so that no later change releases its packs again.
-    fn clear(&mut self, id @ (_, _, shelf): PageId) -> Result<(), StoreError> {
-        let mut packs = HashSet::default();
-        for slot in std::mem::take(self.page(id)?) {
+    pub(super) fn clear_span(
+        &mut self,
+        backlog: BacklogId,
+        span: &Range<Position>,
+    ) -> Result<(), StoreError> {
+        let (database, snapshot) = (self.database, self.database.0.snapshot());
+        for shelf in [Shelf::Kept, Shelf::Spilled] {
+            for stored in page::pages(database, &snapshot, (shelf, backlog), span) {
+                let (first, slots) = stored?;
+                let cached = super::CachedPage { slots, ..Default::default() };
+                self.editor.pages.entry((backlog, first, shelf)).or_insert(cached);
+            }
+        }
+        let first = page::locate(span.start).0;
+        let pages = (backlog, first, Shelf::Kept)..(backlog, span.end, Shelf::Kept);
+        let pages: Vec<_> = self.editor.pages.range(pages).map(|(id, _)| *id).collect();
+        pages.into_iter().try_for_each(|id| self.clear_within(id, span))
+    }
+
+    fn clear(&mut self, id: PageId) -> Result<(), StoreError> {
+        self.clear_within(id, &(Position::START..Position::END))
+    }
+
+    /// The page stays in the cache, so that no later change releases its packs again.
+    fn clear_within(&mut self, id: PageId, span: &Range<Position>) -> Result<(), StoreError> {
+        let (_, first, shelf) = id;
+        let page = self.cached_page(id)?;
+        let goes = |slot: &Slot| span.contains(&Position(first.0 + u64::from(slot.step)));
+        let (gone, left): (Page, Page) = page.slots.iter().copied().partition(goes);
+        page.thinned |= !gone.is_empty();
+        let mut packs: Vec<_> = left.iter().map(|slot| slot.pack).collect();
+        page.slots = left;
+        for slot in &gone {
             self.note_waste(shelf, slot.pack, slot.size.into());
-            if packs.insert(slot.pack) {
+            if !packs.iter().rev().any(|pack| *pack == slot.pack) {
+                packs.push(slot.pack);
                 self.release(shelf, slot.pack);
             }
         }
+        self.count_out(id, gone.len() as u64, gone.iter().map(|slot| u64::from(slot.size)).sum());
         Ok(())
     }
 }

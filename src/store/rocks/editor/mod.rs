@@ -145,6 +145,14 @@ impl Edit<'_> {
                 self.mark(backlog, shelf, position, marks)?;
             }
             Change::Remove(backlog, shelf, position) => self.remove(backlog, shelf, position)?,
+            Change::Clear(backlog, ref spans) => {
+                spans.iter().try_for_each(|span| self.clear_span(backlog, span))?;
+            }
+            Change::Pause(backlog, paused) => {
+                let record =
+                    (paused && self.editor.tallies.contains_key(&backlog)).then(|| encode(&()));
+                set(database.index(), keys::numbered(keys::PAUSED, &[backlog.0]), record);
+            }
             Change::Horizon(backlog, ref horizon) => {
                 if let Some(tally) = self.tally(backlog, Shelf::Kept) {
                     tally.horizon = **horizon;
@@ -289,12 +297,16 @@ impl Edit<'_> {
             self.release(shelf, slot.pack);
         }
         self.note_waste(shelf, slot.pack, slot.size.into());
+        self.count_out((backlog, position, shelf), 1, slot.size.into());
+        Ok(())
+    }
+
+    fn count_out(&mut self, (backlog, position, shelf): PageId, messages: u64, bytes: u64) {
         if let Some(tally) = self.tally(backlog, shelf) {
-            tally.counts[position.lane()] -= 1;
-            tally.bytes -= u64::from(slot.size);
+            tally.counts[position.lane()] -= messages;
+            tally.bytes -= bytes;
             tally.first_expiry.take_if(|_| tally.bytes == 0);
         }
-        Ok(())
     }
 
     fn release(&mut self, shelf: Shelf, pack: PackId) {
