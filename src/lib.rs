@@ -37,7 +37,9 @@ pub use client::{
     Session, Vote, XaSession, connect,
 };
 pub use command::{Counters, Xid};
-pub use config::{Limits, Policy, Redelivery, WhenFull};
+pub use config::{
+    DurableSubscription, Limits, Permission, Policy, Redelivery, Role, Tls, User, WhenFull,
+};
 pub use embed::{Broker, BrokerBuilder, StartError};
 pub use message::{Content, Destination, DestinationKind, Text, Value};
 pub use store::StoreError;

@@ -39,6 +39,7 @@ const STOP_SECONDS: u64 = 1;
 /// The server runs while it is polled. Start it once the broker is ready: it says so from then on.
 pub fn serve(
     listener: TcpListener,
+    tls: Option<rustls::ServerConfig>,
     connections: usize,
     counters: Arc<ReadCounters>,
 ) -> io::Result<Server> {
@@ -53,7 +54,12 @@ pub fn serve(
     let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
     // One request a connection, so that none can hold its place for longer than the request's time.
     let server = server.keep_alive(KeepAlive::Disabled).client_request_timeout(REQUEST_TIME);
-    Ok(server.max_connections(connections).listen(listener)?.run())
+    let server = server.max_connections(connections);
+    let server = match tls {
+        Some(tls) => server.listen_rustls_0_23(listener, tls)?,
+        None => server.listen(listener)?,
+    };
+    Ok(server.run())
 }
 
 #[derive(Serialize)]

@@ -109,6 +109,10 @@ impl Backlog {
         }
     }
 
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.rules = rules;
+    }
+
     /// Nothing is dispatched until [`advance`](Self::advance), so that a run of commands takes
     /// effect as one.
     pub fn apply(&mut self, command: Command, now: Timestamp) {

@@ -9,12 +9,14 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    access::Identity,
     room::check_room,
     share::{Claim, Share, check_size},
 };
 use crate::{
     command::{Cause, Refusal, Xid},
     config::Limits,
+    message::Text,
     store::{self, Change},
 };
 
@@ -43,6 +45,7 @@ struct Branch {
     /// Of its sends, also while they are taken.
     bytes: usize,
     resends: bool,
+    owner: Option<Text>,
     /// The connections that have joined, and whether each still has work to hand in.
     members: HashMap<u64, bool>,
 }
@@ -58,6 +61,7 @@ pub struct Taken {
     pub share: Share,
     pub was: Stage,
     pub resends: bool,
+    pub owner: Option<Text>,
 }
 
 #[derive(Default)]
@@ -83,7 +87,7 @@ impl Branches {
                 branches.remember(xid, Ending::Lost);
                 continue;
             }
-            let store::Branch { sends, acks, resends } = branch;
+            let store::Branch { sends, acks, resends, owner } = branch;
             let bytes = sends.iter().map(|message| message.size()).sum();
             branches.bytes += bytes;
             let claims = vec![Claim::Recovered(acks)];
@@ -93,6 +97,7 @@ impl Branches {
                 share,
                 bytes,
                 resends,
+                owner,
                 members: HashMap::default(),
             };
             branches.open.insert(xid, branch);
@@ -129,8 +134,23 @@ impl Branches {
         prepared.map(|(xid, _)| xid.clone()).collect()
     }
 
+    /// Those of them that this client may finish.
+    pub fn in_doubt_of(&self, identity: &Identity) -> Vec<Xid> {
+        self.in_doubt().into_iter().filter(|xid| self.check_owner(xid, identity).is_ok()).collect()
+    }
+
+    /// A branch is its user's. Once it is prepared, an admin can finish it too.
+    pub fn check_owner(&self, xid: &Xid, identity: &Identity) -> Result<(), Refusal> {
+        match self.open.get(xid).filter(|branch| !identity.owns(branch.owner.as_ref())) {
+            Some(branch) if branch.stage != Stage::Prepared || !identity.is_admin() => {
+                Err(Cause::Denied.because(format!("the branch {xid} belongs to another user")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Starts the branch unless it is open. Returns false if it is past taking work.
-    pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool) -> bool {
+    pub fn join(&mut self, xid: &Xid, connection: u64, resends: bool, owner: Option<Text>) -> bool {
         let lost = self.ending(xid) == Some(Ending::Lost);
         let branch = self.open.entry(xid.detached()).or_insert_with(|| {
             let share = if lost { lost_share() } else { Share::default() };
@@ -139,6 +159,7 @@ impl Branches {
                 share,
                 bytes: 0,
                 resends: false,
+                owner,
                 members: HashMap::default(),
             }
         });
@@ -185,7 +206,12 @@ impl Branches {
             return Err(Cause::OutOfOrder.because(format!("the branch {xid} {problem}")));
         }
         let was = mem::replace(&mut branch.stage, Stage::Busy);
-        Ok(Taken { share: mem::take(&mut branch.share), was, resends: branch.resends })
+        Ok(Taken {
+            share: mem::take(&mut branch.share),
+            was,
+            resends: branch.resends,
+            owner: branch.owner.clone(),
+        })
     }
 
     pub fn prepared(&mut self, xid: &Xid, share: Share) {
@@ -286,7 +312,7 @@ mod tests {
     #[test]
     fn a_branch_goes_through_its_stages_in_turn() {
         let (mut branches, xid) = (Branches::default(), xid(0));
-        assert!(branches.join(&xid, 1, false) && branches.join(&xid, 2, false));
+        assert!(branches.join(&xid, 1, false, None) && branches.join(&xid, 2, false, None));
         assert!(branches.hand_in(&xid, 1, with_an_ack()).is_none());
         assert_eq!(take(&mut branches, Some(Stage::Active)), Err(Cause::OutOfOrder));
         assert!(branches.hand_in(&xid, 2, Share::default()).is_none());
@@ -295,7 +321,7 @@ mod tests {
         assert_eq!(take(&mut branches, None), Err(Cause::OutOfOrder));
 
         branches.prepared(&xid, with_an_ack());
-        assert!(!branches.join(&xid, 3, false) && branches.connection_left(1).is_empty());
+        assert!(!branches.join(&xid, 3, false, None) && branches.connection_left(1).is_empty());
         assert_eq!(branches.in_doubt(), std::slice::from_ref(&xid));
         assert_eq!(take(&mut branches, Some(Stage::Active)), Err(Cause::OutOfOrder));
         assert_eq!(take(&mut branches, Some(Stage::Prepared)), Ok(Stage::Prepared));
@@ -306,7 +332,7 @@ mod tests {
     #[test]
     fn work_that_comes_after_a_rollback_is_given_back() {
         let mut branches = Branches::default();
-        branches.join(&xid(0), 1, false);
+        branches.join(&xid(0), 1, false, None);
         assert_eq!(take(&mut branches, None), Ok(Stage::Active));
         assert!(branches.hand_in(&xid(0), 1, with_an_ack()).is_some());
     }
@@ -317,10 +343,10 @@ mod tests {
             [(1, Share::default(), false), (1, with_an_ack(), true), (2, Share::default(), true)];
         for (members, share, fails) in cases {
             let mut branches = Branches::default();
-            (1..=members).for_each(|member| _ = branches.join(&xid(0), member, true));
+            (1..=members).for_each(|member| _ = branches.join(&xid(0), member, true, None));
             branches.hand_in(&xid(0), 1, share);
             assert_eq!(branches.connection_left(1).len(), 1);
-            branches.join(&xid(0), 9, true);
+            branches.join(&xid(0), 9, true, None);
             assert_eq!(branches.take(&xid(0), None).unwrap().share.failure.is_some(), fails);
         }
     }
@@ -328,9 +354,9 @@ mod tests {
     #[test]
     fn joining_a_branch_that_went_with_its_connection_commits_nothing() {
         let mut branches = Branches::default();
-        branches.join(&xid(0), 1, false);
+        branches.join(&xid(0), 1, false, None);
         branches.connection_left(1);
-        branches.join(&xid(0), 2, false);
+        branches.join(&xid(0), 2, false, None);
         assert!(branches.take(&xid(0), None).unwrap().share.failure.is_some());
     }
 
@@ -338,7 +364,7 @@ mod tests {
     fn only_the_latest_endings_are_remembered() {
         let mut branches = Branches::default();
         for xid in (0..=REMEMBERED).map(xid) {
-            branches.join(&xid, 1, true);
+            branches.join(&xid, 1, true, None);
             branches.end(&xid, Ending::Committed);
         }
         assert_eq!([0, 1].map(|n| branches.ending(&xid(n))), [None, Some(Ending::Committed)]);

@@ -1,13 +1,13 @@
 //! Remembers what reconnecting clients have had stored, so that sending it again stores nothing.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
 use crate::{
     backlog::Ranges,
     faults::Fault,
-    message::{MessageId, ProducerId, Text},
+    message::{Message, MessageId, ProducerId, Text},
     store::Change,
 };
 
@@ -104,6 +104,20 @@ impl Duplicates {
         window.last_used = self.uses;
         window
     }
+}
+
+/// Senders make their ids up, so each user's are kept apart: nobody can then have another's
+/// message taken for a duplicate. `None` if the name can stay as it is.
+pub fn scoped_name(user: Option<&Text>, connection: &str) -> Option<Text> {
+    (user.is_some() || connection.contains('\0'))
+        .then(|| [user.map_or("", |it| it), "\0", connection].concat().into())
+}
+
+pub fn scoped_id(Message { id, user, .. }: &Message) -> Cow<'_, MessageId> {
+    let Some(connection) = scoped_name(user.as_ref(), &id.producer.connection) else {
+        return Cow::Borrowed(id);
+    };
+    Cow::Owned(MessageId { producer: ProducerId { connection, ..id.producer }, text: None, ..*id })
 }
 
 fn erase(

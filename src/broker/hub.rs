@@ -7,9 +7,11 @@ use std::sync::{
 
 use actix::Addr;
 use actix_rt::ArbiterHandle;
+use arc_swap::ArcSwap;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
+    access::Guard,
     branches::Branches,
     duplicates::Duplicates,
     health::Health,
@@ -19,7 +21,7 @@ use super::{
     scheduler::Alarm,
 };
 use crate::{
-    config::{Clock, Limits, Policies},
+    config::{Clock, Limits, Policies, Reloadable},
     message::{MessageId, ProducerId, Text},
     store::{Opened, Store},
 };
@@ -27,12 +29,13 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub limits: Limits,
-    pub policies: Policies,
     pub clock: Clock,
 }
 
 pub struct Hub {
     pub settings: Settings,
+    pub policies: ArcSwap<Policies>,
+    pub guard: Arc<Guard>,
     pub broker_id: Text,
     pub store: Arc<dyn Store>,
     pub journal: Addr<Journal>,
@@ -52,7 +55,12 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn start(opened: Opened, settings: Settings, arbiters: Vec<ArbiterHandle>) -> Arc<Self> {
+    pub fn start(
+        opened: Opened,
+        settings: Settings,
+        reloadable: Reloadable,
+        arbiters: Vec<ArbiterHandle>,
+    ) -> Arc<Self> {
         let Opened { store, progress, recovered } = opened;
         let (store, health, alarm) = (Arc::from(store), Health::default(), Arc::<Alarm>::default());
         let duplicates = Duplicates::recovered(recovered.producers);
@@ -61,6 +69,8 @@ impl Hub {
         let locked = locked.copied().collect();
         let hub = Arc::new_cyclic(|hub| Self {
             settings,
+            policies: ArcSwap::from_pointee(reloadable.policies.clone()),
+            guard: Guard::new(),
             broker_id: recovered.broker_id,
             store,
             journal,
@@ -76,6 +86,7 @@ impl Hub {
             next_id: recovered.first_id.into(),
         });
         hub.registry().recover(recovered.backlogs, locked);
+        hub.registry().reload(reloadable);
         hub
     }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::{
-    duplicates::Duplicates,
+    duplicates::{Duplicates, scoped_id},
     health::{Health, Vital},
     latch::{Latch, Then},
     meter::Outflow,
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     backlog::{Command, Verdict},
     command::{Cause, Refusal},
-    config::{Policy, WhenFull},
+    config::{Policies, Policy, WhenFull},
     faults::Fault,
     message::{Destination, Text, Timestamp},
     store::{
@@ -163,7 +163,7 @@ impl Journal {
         let (mut duplicate, before) = (false, job.parcels.len());
         let mut in_job = Duplicates::default();
         job.parcels.retain(|parcel| {
-            let id = &parcel.message.id;
+            let id = &*scoped_id(&parcel.message);
             if !parcel.is_copy {
                 // A replayed transaction can hold one send twice.
                 duplicate = self.duplicates.has(id) || in_job.has(id);
@@ -253,7 +253,9 @@ impl Journal {
         for parcel in parcels {
             let resendable = resends.then(|| parcel.message.clone());
             let kept = self.place(parcel, &mut logged, &mut changes);
-            resendable.into_iter().for_each(|message| self.duplicates.note(&message.id, kept));
+            resendable
+                .into_iter()
+                .for_each(|message| self.duplicates.note(&scoped_id(&message), kept));
             sync |= kept;
         }
         self.duplicates.save(&mut changes);
@@ -383,6 +385,8 @@ pub enum Notice {
     Return(Vec<(BacklogId, Ticket)>, Latch),
     /// The connection of this name has closed properly.
     Forget(Text),
+    /// These are now in force.
+    Policies(Arc<Policies>),
 }
 
 impl actix::Message for Notice {
@@ -407,6 +411,14 @@ impl Handler<Notice> for Journal {
                     let positions = run.iter().map(|(_, ticket)| ticket.position).collect();
                     let settle = Command::Settle(positions, Verdict::FAILED_NOW);
                     book.queue.tell(vec![settle], vec![latch.clone()]);
+                }
+            }
+            Notice::Policies(policies) => {
+                for book in self.books.values_mut() {
+                    let policy = policies.of(&book.destination);
+                    if mem::replace(&mut book.policy, policy.clone()) != *policy {
+                        book.queue.set_policy(policy.clone());
+                    }
                 }
             }
             Notice::Forget(connection) => self.duplicates.forget(&connection, &mut changes),

@@ -3,6 +3,7 @@
 //! Whatever must keep its order goes by `do_send`, which no full mailbox can hold back. Clients
 //! are held back by the bytes that they have in flight instead.
 
+mod access;
 mod branches;
 mod connection;
 mod dead_letter;
@@ -25,21 +26,23 @@ mod share;
 mod tests;
 mod topic;
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use actix_rt::ArbiterHandle;
 use futures::future::join_all;
 use tokio::time::sleep;
 
+pub use access::Identity;
 pub use duplicates::Duplicates;
 pub use hub::Settings;
-pub use registry::check_name;
+pub use registry::{check_declared, check_declared_subscription, check_name};
 pub use session::{Parting, Post, Unacked, Window};
 
 use self::{connection::Connection, hub::Hub, latch::Latch, queue::QueueHandle};
 use crate::{
     backlog::Command,
-    command::{self, Cause, Counters, Link, Origin},
+    command::{self, Cause, Counters, Link, Origin, Refusal},
+    config::Reloadable,
     message::{Destination, Text},
     store::{Opened, Shelf},
 };
@@ -53,8 +56,13 @@ pub struct Core(Arc<Hub>);
 
 impl Core {
     /// Call it on one of the arbiters.
-    pub fn start(opened: Opened, settings: Settings, arbiters: Vec<ArbiterHandle>) -> Self {
-        let hub = Hub::start(opened, settings, arbiters);
+    pub fn start(
+        opened: Opened,
+        settings: Settings,
+        reloadable: Reloadable,
+        arbiters: Vec<ArbiterHandle>,
+    ) -> Self {
+        let hub = Hub::start(opened, settings, reloadable, arbiters);
         actix_rt::spawn(scheduler::run(hub.clone()));
         Self(hub)
     }
@@ -70,6 +78,27 @@ impl Core {
         let connection = Connection::new(self.0.clone(), outbox, origin);
         arbiter.unwrap_or_else(|| self.0.next_arbiter()).spawn(connection.serve(submissions));
         link
+    }
+
+    /// `certificate` is the common name in a certificate that TLS has verified.
+    pub async fn log_in(
+        &self,
+        user: Option<&str>,
+        password: Option<&str>,
+        certificate: Option<&str>,
+        address: IpAddr,
+    ) -> Result<Identity, Refusal> {
+        self.0.guard.log_in(user, password, certificate, Some(address)).await
+    }
+
+    /// Whether there are no users and no word on anonymous access, so that all may do everything.
+    pub fn is_open(&self) -> bool {
+        self.0.guard.is_open()
+    }
+
+    /// The settings have been checked. Connections that they would not admit are closed.
+    pub fn reload(&self, settings: Reloadable) {
+        self.0.registry().reload(settings);
     }
 
     pub fn counters(&self) -> Vec<(Destination, Counters)> {

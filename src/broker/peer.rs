@@ -8,8 +8,10 @@ use std::{
     time::{Instant, SystemTime},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::access::Identity;
 use crate::command::{Origin, Outbox, Refusal, Tag};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,8 @@ pub struct Peer {
     pub outbox: Outbox,
     /// `None` if it is made by the program that embeds the broker.
     pub origin: Option<Origin>,
+    /// Of its latest login.
+    pub identity: Mutex<Option<Identity>>,
     phase: watch::Sender<Phase>,
     next_tag: AtomicU64,
 }
@@ -41,6 +45,7 @@ impl Peer {
             id,
             outbox,
             origin,
+            identity: Mutex::default(),
             phase: watch::Sender::new(Phase::Open),
             next_tag: (nanos + 1).into(),
         }

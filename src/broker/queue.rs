@@ -55,6 +55,10 @@ impl QueueHandle {
         self.address.do_send(Control::Attach(key, terms, session));
     }
 
+    pub fn set_policy(&self, policy: Arc<Policy>) {
+        self.address.do_send(Control::Policy(policy));
+    }
+
     pub fn stop(&self) {
         self.address.do_send(Control::Stop);
     }
@@ -103,9 +107,8 @@ pub struct Queue {
 impl Queue {
     pub fn start(hub: &Arc<Hub>, charter: Charter) -> QueueHandle {
         let Charter { id, destination, meter, stored, locked } = charter;
-        let policy = hub.settings.policies.of(&destination).clone();
-        let last_resort = destination == Destination::queue(&policy.dead_letter_queue);
-        let rules = Rules { redelivery: policy.redelivery.clone(), last_resort };
+        let policy = hub.policies.load().of(&destination).clone();
+        let rules = rules(&destination, &policy);
         let outflow = Arc::<Outflow>::default();
         let mut queue = Box::new(Self {
             hub: hub.clone(),
@@ -273,6 +276,11 @@ impl Queue {
     }
 }
 
+fn rules(destination: &Destination, policy: &Policy) -> Rules {
+    let last_resort = *destination == Destination::queue(&policy.dead_letter_queue);
+    Rules { redelivery: policy.redelivery.clone(), last_resort }
+}
+
 impl Actor for Queue {
     type Context = Context<Self>;
 
@@ -301,6 +309,7 @@ impl Handler<Orders> for Queue {
 
 enum Control {
     Attach(ConsumerKey, Terms, Addr<Session>),
+    Policy(Arc<Policy>),
     Stop,
 }
 
@@ -316,6 +325,11 @@ impl Handler<Control> for Queue {
             Control::Attach(key, terms, session) => {
                 self.sessions.insert(key, session);
                 self.run([Command::Attach(key, terms)], Vec::new(), context);
+            }
+            Control::Policy(policy) => {
+                self.backlog.set_rules(rules(&self.destination, &policy));
+                self.policy = policy;
+                self.run([], Vec::new(), context);
             }
             Control::Stop => {
                 // Not in `stopped`, which also runs for a backlog that nobody has deleted.

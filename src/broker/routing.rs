@@ -74,7 +74,7 @@ impl Routes {
         &mut self,
         hub: &Hub,
         destination: &Destination,
-        look_up: fn(&mut Registry, &Destination) -> Result<Vec<Route>, Refusal>,
+        look_up: impl FnOnce(&mut Registry, &Destination) -> Result<Vec<Route>, Refusal>,
     ) -> Result<&[Route], Refusal> {
         let known = match self.0.take().filter(|(known, _)| known == destination) {
             Some(known) => known,

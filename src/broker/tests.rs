@@ -13,7 +13,7 @@ use crate::{
         Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
         Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
     },
-    config::Policy,
+    config::{Policy, Reloadable},
     message::{Destination, Message, MessageId},
     store::{Change, Due, DueSchedules, Found, Opened, Read, Recovered, Shelf, Store, StoreError},
 };
@@ -65,14 +65,15 @@ impl Store for Arc<Mutex<Log>> {
     }
 }
 
-fn with_broker(settings: Settings, test: impl AsyncFnOnce(&Core, &Mutex<Log>)) {
+fn with_broker(settings: Reloadable, test: impl AsyncFnOnce(&Core, &Mutex<Log>)) {
     System::new().block_on(async {
         let (progress, reports) = mpsc::unbounded_channel();
         let log = Log { changes: Vec::new(), commits: 0, stalled: false, progress };
         let log = Arc::new(Mutex::new(log));
         let (store, recovered) = (Box::new(log.clone()), Recovered::default());
         let opened = Opened { store, progress: reports, recovered };
-        test(&Core::start(opened, settings, vec![Arbiter::current()]), &log).await;
+        test(&Core::start(opened, Settings::default(), settings, vec![Arbiter::current()]), &log)
+            .await;
     });
 }
 
@@ -135,7 +136,7 @@ fn send(queue: &str, sequence: i64, transaction: Option<TransactionId>) -> Comma
 
 #[test]
 fn a_branch_whose_ack_was_lost_with_its_connection_fails_however_often_it_is_replayed() {
-    with_broker(Settings::default(), async |core, _| {
+    with_broker(Reloadable::default(), async |core, _| {
         let xid = Xid::new(1, "global", "branch");
         let id = TransactionId::Xa(xid.clone());
         let replay = || [Command::Begin(id.clone()), send("out", 2, Some(id.clone()))];
@@ -158,7 +159,7 @@ fn a_branch_whose_ack_was_lost_with_its_connection_fails_however_often_it_is_rep
 
 #[test]
 fn a_queue_that_is_made_anew_is_logged_after_the_deletion_of_the_old_one() {
-    with_broker(Settings::default(), async |core, log| {
+    with_broker(Reloadable::default(), async |core, log| {
         let create = || Command::CreateDestination(Destination::queue("q"));
         let delete = Command::DeleteDestination(Destination::queue("q"));
         Client::connect(core).await.ask([create(), delete, create()]).await.unwrap();
@@ -172,7 +173,7 @@ fn a_queue_that_is_made_anew_is_logged_after_the_deletion_of_the_old_one() {
 
 #[test]
 fn sends_within_a_limit_take_up_their_clients_room_until_they_are_stored() {
-    let mut settings = Settings::default();
+    let mut settings = Reloadable::default();
     let policy = Policy { max_messages: Some(1000), ..Policy::default() };
     settings.policies.add(&Destination::queue("q"), policy);
     with_broker(settings, async |core, log| {

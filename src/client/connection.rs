@@ -11,6 +11,7 @@ use super::{
     driver::{Driver, log_in},
     socket::Remote,
     state::{Mode, Shared, State},
+    tls::Trust,
 };
 use crate::{
     command::{Link, Login, Password},
@@ -19,8 +20,8 @@ use crate::{
     protocol::native::{LONGEST_SILENCE, SHORTEST_SILENCE},
 };
 
-/// Connects to the broker at `tcp://host:port`, or at any of several such addresses with commas
-/// between them. If the connection breaks later, it reconnects by itself.
+/// Connects to the broker at `tcp://host:port` or `ssl://host:port`, or at any of several such
+/// addresses with commas between them. If the connection breaks later, it reconnects by itself.
 ///
 /// ```no_run
 /// # async fn example() -> postino::Result<()> {
@@ -40,6 +41,7 @@ pub async fn connect(url: impl AsRef<str>) -> Result<Connection> {
 pub struct ConnectOptions {
     client_id: Option<Text>,
     user: Option<(Text, Password)>,
+    trust: Trust,
     reconnect_for: Duration,
     silence: Duration,
 }
@@ -49,6 +51,7 @@ impl Default for ConnectOptions {
         Self {
             client_id: None,
             user: None,
+            trust: Trust::default(),
             reconnect_for: Duration::MAX,
             silence: Duration::from_secs(30),
         }
@@ -70,6 +73,19 @@ impl ConnectOptions {
         Self { user: Some((name.as_ref().into(), Text::from(password.as_ref()).into())), ..self }
     }
 
+    /// At `ssl://` addresses, trusts the authorities in this PEM text instead of the system's.
+    pub fn trust(mut self, authorities: impl Into<Vec<u8>>) -> Self {
+        self.trust.authorities = Some(authorities.into());
+        self
+    }
+
+    /// At `ssl://` addresses, shows this certificate. Both are PEM text. Without a
+    /// [`user`](Self::user), the client logs in as the one that the certificate names.
+    pub fn certificate(mut self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+        self.trust.certificate_and_key = Some((chain.into(), key.into()));
+        self
+    }
+
     /// How long to keep trying after a break, while calls wait. By default there is no limit;
     /// zero turns reconnecting off.
     pub fn reconnect_for(self, time: Duration) -> Self {
@@ -88,7 +104,7 @@ impl ConnectOptions {
     }
 
     pub(crate) async fn connect_by(&self, url: &str, clock: Clock) -> Result<Connection> {
-        let mut remote = Remote::new(url, self.silence, self.reconnect_for)?;
+        let mut remote = Remote::new(url, &self.trust, self.silence, self.reconnect_for)?;
         let login = self.login(!self.reconnect_for.is_zero());
         let link = remote.connect(&login).await?;
         let remote = login.resends.then_some(remote);

@@ -115,7 +115,7 @@ async fn reconnect(remote: &mut Remote, login: Login, reason: &str) -> Result<Li
         // At random, so that a broker's clients do not all come back at once.
         sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         match remote.connect(&login).await {
-            Err(Error::Unreachable(_)) => pause = LONGEST_PAUSE.min(pause * 2),
+            Err(Error::Unreachable(_) | Error::Full(_)) => pause = LONGEST_PAUSE.min(pause * 2),
             result => return result,
         }
     }

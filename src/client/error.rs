@@ -8,8 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("`{0}` is not a broker's address: write tcp://host:port, or several with commas")]
+    #[error("`{0}` is not a broker's address: write tcp://host:port or ssl://host:port")]
     InvalidUrl(String),
+    #[error("TLS cannot be set up: {0}")]
+    InvalidCertificate(String),
     /// No address led to a broker.
     #[error("no broker answered ({0}): check the address, and that the broker is running")]
     Unreachable(String),

@@ -19,6 +19,7 @@ mod received;
 mod session;
 mod socket;
 mod state;
+mod tls;
 mod xa;
 
 pub use advisory::Advisory;

@@ -1,22 +1,25 @@
-//! A link to a remote broker: the native protocol over TCP.
+//! A link to a remote broker: the native protocol over TCP or TLS.
 
 use std::{io, time::Duration};
 
 use bytes::{Buf, BytesMut};
+use rustls::pki_types::ServerName;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split},
     net::TcpStream,
     sync::mpsc::UnboundedReceiver,
     time::{MissedTickBehavior, interval, timeout},
 };
+use tokio_rustls::TlsConnector;
 
-use super::{Error, Result, driver::log_in};
+use super::{Error, Result, driver::log_in, tls::Trust};
 use crate::{
     command::{self, Cause, Link, Login, Outbox, Submission},
     protocol::{Output, native::ClientSide},
 };
 
 const DEFAULT_PORT: u16 = 61616;
+const TLS: &str = "ssl://";
 const READ_BYTES: usize = 256 << 10;
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 
@@ -27,17 +30,29 @@ const BEATS: u32 = 3;
 pub struct Remote {
     /// The one to try first is in front.
     addresses: Vec<String>,
+    /// Only if one of the addresses needs it.
+    tls: Option<TlsConnector>,
     silence: Duration,
     pub reconnect_for: Duration,
 }
 
 impl Remote {
-    pub fn new(url: &str, silence: Duration, reconnect_for: Duration) -> Result<Self> {
+    pub fn new(
+        url: &str,
+        trust: &Trust,
+        silence: Duration,
+        reconnect_for: Duration,
+    ) -> Result<Self> {
         let list = url.strip_prefix("failover:").unwrap_or(url);
         let list = list.strip_prefix('(').and_then(|list| list.strip_suffix(')')).unwrap_or(list);
         let addresses = list.split(',').map(|one| address(one.trim())).collect::<Option<_>>();
-        let addresses = addresses.ok_or_else(|| Error::InvalidUrl(url.into()))?;
-        Ok(Self { addresses, silence, reconnect_for })
+        let addresses: Vec<_> = addresses.ok_or_else(|| Error::InvalidUrl(url.into()))?;
+        let tls = addresses
+            .iter()
+            .any(|it| it.starts_with(TLS))
+            .then(|| trust.connector())
+            .transpose()?;
+        Ok(Self { addresses, tls, silence, reconnect_for })
     }
 
     /// Tries each address once, and logs in at the first that answers.
@@ -47,7 +62,7 @@ impl Remote {
             let address = self.addresses[0].clone();
             self.addresses.rotate_left(1);
             let attempt = async {
-                let link = dial(&address, self.silence).await;
+                let link = dial(&address, self.tls.as_ref(), self.silence).await;
                 log_in(
                     link.map_err(|error| Error::ConnectionLost(error.to_string()))?,
                     login.clone(),
@@ -66,23 +81,40 @@ impl Remote {
     }
 }
 
-/// `host:port`, from that or `tcp://host:port`, with or without the port.
+/// `host:port` or `ssl://host:port`. The port may be left out, and `tcp://` put in.
 fn address(url: &str) -> Option<String> {
-    let authority = url.strip_prefix("tcp://").unwrap_or(url).trim_end_matches('/');
+    let (scheme, rest) = match url.strip_prefix(TLS) {
+        Some(rest) => (TLS, rest),
+        None => ("", url.strip_prefix("tcp://").unwrap_or(url)),
+    };
+    let authority = rest.trim_end_matches('/');
     let (host, port) = match authority.rsplit_once(':') {
         Some((host, port)) if !authority.ends_with(']') => (host, port.parse().ok()?),
         _ => (authority, DEFAULT_PORT),
     };
     let is_host = !host.is_empty() && !host.contains(['/', '?', '@', '(', ' ']);
-    is_host.then(|| format!("{host}:{port}"))
+    is_host.then(|| format!("{scheme}{host}:{port}"))
 }
 
-async fn dial(address: &str, silence: Duration) -> io::Result<Link> {
-    let mut socket = TcpStream::connect(address).await?;
+async fn dial(address: &str, tls: Option<&TlsConnector>, silence: Duration) -> io::Result<Link> {
+    let secure = address.strip_prefix(TLS);
+    let socket = TcpStream::connect(secure.unwrap_or(address)).await?;
     socket.set_nodelay(true)?;
+    let Some(((host, _), tls)) = secure.and_then(|it| it.rsplit_once(':')).zip(tls) else {
+        return greet(socket, silence).await;
+    };
+    let name = ServerName::try_from(host.trim_matches(['[', ']'])).map_err(io::Error::other)?;
+    greet(tls.connect(name.to_owned(), socket).await?, silence).await
+}
+
+async fn greet(
+    mut socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    silence: Duration,
+) -> io::Result<Link> {
     let (mut input, mut output) = (BytesMut::new(), Output::default());
     ClientSide::greet(silence, &mut output);
     socket.write_all_buf(&mut output).await?;
+    socket.flush().await?;
     let protocol = loop {
         if socket.read_buf(&mut input).await? == 0 {
             return Err(io::Error::other("it hung up without a greeting: is it a postino broker?"));
@@ -102,8 +134,8 @@ async fn dial(address: &str, silence: Duration) -> io::Result<Link> {
 }
 
 /// Stands at the broker's end of a link, and carries it over a socket.
-struct Carrier {
-    socket: TcpStream,
+struct Carrier<S> {
+    socket: S,
     protocol: ClientSide,
     input: BytesMut,
     output: Output,
@@ -111,10 +143,11 @@ struct Carrier {
     outbox: Outbox,
 }
 
-impl Carrier {
+impl<S: AsyncRead + AsyncWrite + Unpin> Carrier<S> {
     /// Succeeds when the link is dropped.
     async fn run(&mut self, silence: Duration) -> io::Result<()> {
-        let (mut reader, mut writer) = self.socket.split();
+        let (mut reader, mut writer) = split(&mut self.socket);
+        let mut unflushed = false;
         let mut beats = interval(silence / BEATS);
         // A runtime that was blocked must not take its own absence for the broker's.
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -123,13 +156,19 @@ impl Carrier {
             if self.input.capacity() - self.input.len() < READ_BYTES / 16 {
                 self.input.reserve(READ_BYTES);
             }
-            let is_writing = self.output.has_remaining();
+            let is_writing = self.output.has_remaining() || unflushed;
             tokio::select! {
                 submission = self.submissions.recv(), if !is_writing => {
                     let Some(Submission { requests, .. }) = submission else { return Ok(()) };
                     requests.into_iter().for_each(|one| self.protocol.encode(one, &mut self.output));
                 }
-                written = writer.write_buf(&mut self.output), if is_writing => drop(written?),
+                written = async {
+                    match self.output.has_remaining() {
+                        true => writer.write_buf(&mut self.output).await,
+                        // TLS may have kept some back.
+                        false => writer.flush().await.and(Ok(0)),
+                    }
+                }, if is_writing => unflushed = written? > 0,
                 read = reader.read_buf(&mut self.input) => {
                     if read? == 0 {
                         return Err(io::Error::other("the broker hung up"));
@@ -158,7 +197,8 @@ mod tests {
     use super::*;
 
     fn addresses(url: &str) -> Result<Vec<String>> {
-        Remote::new(url, Duration::ZERO, Duration::ZERO).map(|remote| remote.addresses)
+        Remote::new(url, &Trust::default(), Duration::ZERO, Duration::ZERO)
+            .map(|remote| remote.addresses)
     }
 
     #[test]
@@ -168,13 +208,13 @@ mod tests {
             addresses("a:1, tcp://[::1]:2/,[::1]").unwrap(),
             ["a:1", "[::1]:2", "[::1]:61616"]
         );
+        assert_eq!(addresses("ssl://a,b").unwrap(), ["ssl://a:61616", "b:61616"]);
         assert_eq!(addresses("failover:(tcp://a:1,tcp://b:2)").unwrap(), ["a:1", "b:2"]);
     }
 
     #[test]
     fn other_schemes_and_options_are_refused() {
-        for url in ["", "ssl://a:1", "amqp://a", "a:port", "a:1,", "a:1?x=1", "failover:(a:1)?x=1"]
-        {
+        for url in ["", "ssl://", "amqp://a", "a:port", "a:1,", "a:1?x=1", "failover:(a:1)?x=1"] {
             assert_eq!(addresses(url), Err(Error::InvalidUrl(url.into())));
         }
     }

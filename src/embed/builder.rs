@@ -1,18 +1,14 @@
 //! Says how a broker is to run, and checks that it can.
 
-use std::{
-    fmt,
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{fmt, path::PathBuf, sync::Arc};
 
-use super::{Broker, StartError, runtime};
+use super::{Broker, StartError, address::Address, runtime};
 use crate::{
-    broker::{Settings, check_name},
+    broker::{Settings, check_declared, check_declared_subscription, check_name},
     command::Link,
-    config::{Clock, Limits, Policy},
+    config::{Clock, DurableSubscription, Limits, Policy, Reloadable, Role, Tls, User},
     message::Destination,
+    server::tls::Certificates,
 };
 
 /// Offsets and sizes in the store have 32 bits, and OpenWire's frames 31.
@@ -34,6 +30,8 @@ pub struct BrokerBuilder {
     #[cfg(feature = "admin")]
     pub(super) admin: Option<String>,
     pub(super) settings: Settings,
+    pub(super) reloadable: Reloadable,
+    pub(super) tls: Option<Tls>,
     pub(super) tap: Tap,
 }
 
@@ -64,7 +62,8 @@ impl BrokerBuilder {
         Self { folder: Some(Folder::Temporary), ..self }
     }
 
-    /// Accepts Java and remote Rust clients at `host:port`. Port 0 takes a free one.
+    /// Accepts Java and remote Rust clients at `host:port`, or over TLS at `ssl://host:port`.
+    /// Port 0 takes a free one. Without users, the host must be a loopback address.
     pub fn listen(mut self, address: impl ToString) -> Self {
         self.listen.push(address.to_string());
         self
@@ -84,7 +83,48 @@ impl BrokerBuilder {
     /// Sets the policy of the queues, or the topics' subscriptions, that the pattern covers.
     /// Where patterns overlap, the one that spells out most of the name wins.
     pub fn policy(mut self, pattern: Destination, policy: Policy) -> Self {
-        self.settings.policies.add(&pattern, policy);
+        self.reloadable.policies.add(&pattern, policy);
+        self
+    }
+
+    /// With a user, clients must log in, and are denied what their roles are not granted.
+    /// [`Broker::connect`] needs no user, and may do everything.
+    pub fn user(mut self, name: impl AsRef<str>, user: User) -> Self {
+        self.reloadable.access.users.insert(name.as_ref().into(), user);
+        self
+    }
+
+    /// Defines a role. `admin` is built in, and is granted everything.
+    pub fn role(mut self, name: impl Into<String>, role: Role) -> Self {
+        self.reloadable.access.roles.insert(name.into(), role);
+        self
+    }
+
+    /// Lets clients in that do not log in, and gives them this role.
+    pub fn anonymous(mut self, role: impl Into<String>) -> Self {
+        self.reloadable.access.anonymous.push(role.into());
+        self
+    }
+
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
+    /// Makes this queue or topic unless it exists.
+    pub fn declare(mut self, destination: Destination) -> Self {
+        self.reloadable.destinations.push(destination);
+        self
+    }
+
+    /// Makes this subscription unless one of its name and client id exists.
+    pub fn declare_subscription(mut self, subscription: DurableSubscription) -> Self {
+        self.reloadable.subscriptions.push(subscription);
+        self
+    }
+
+    /// Whether a queue or topic comes into being on first use, as it does by default.
+    pub fn auto_create(mut self, is_on: bool) -> Self {
+        self.reloadable.auto_create = is_on;
         self
     }
 
@@ -99,13 +139,29 @@ impl BrokerBuilder {
 
     /// Returns once the store is open and clients can connect.
     pub async fn start(self) -> Result<Broker, StartError> {
-        self.check().map_err(StartError::BadSetting)?;
         runtime::start(self).await
     }
 
-    fn check(&self) -> Result<(), String> {
+    /// Finds every mistake that can be found without a port or the store, and reads the
+    /// certificates.
+    pub(crate) fn check(&self) -> Result<Option<Certificates>, StartError> {
+        self.check_settings().map_err(StartError::BadSetting)?;
+        let addresses = self.listen.iter();
+        #[cfg(feature = "admin")]
+        let addresses = addresses.chain(&self.admin);
+        for text in addresses {
+            Address::parse(text)?.check(&self.reloadable.access, self.tls.is_some())?;
+        }
+        self.tls.as_ref().map(Certificates::read).transpose().map_err(StartError::BadSetting)
+    }
+
+    fn check_settings(&self) -> Result<(), String> {
+        let Reloadable { access, policies, destinations, subscriptions, .. } = &self.reloadable;
         check_limits(&self.settings.limits)?;
-        self.settings.policies.iter().try_for_each(|(pattern, policy)| {
+        access.check()?;
+        destinations.iter().try_for_each(check_declared)?;
+        subscriptions.iter().try_for_each(check_declared_subscription)?;
+        policies.iter().try_for_each(|(pattern, policy)| {
             check_policy(policy)
                 .map_err(|problem| format!("the policy for {pattern} cannot work: {problem}"))
         })
@@ -137,13 +193,4 @@ pub fn check_policy(policy: &Policy) -> Result<(), String> {
     }
     let mut queues = policy.expiry_queue.iter().chain([&policy.dead_letter_queue]);
     queues.try_for_each(|queue| check_name(&Destination::queue(queue)).map_err(|it| it.reason))
-}
-
-/// Takes `host:port` or `tcp://host:port`.
-pub fn loopback(text: &str) -> Result<SocketAddr, StartError> {
-    let addresses = text.trim().trim_start_matches("tcp://").to_socket_addrs();
-    // Java tries `localhost` over IPv4 first.
-    let address = addresses.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    let address = address.ok_or_else(|| StartError::BadAddress(text.into()))?;
-    if address.ip().is_loopback() { Ok(address) } else { Err(StartError::NotLoopback(address)) }
 }

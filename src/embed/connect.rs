@@ -23,7 +23,7 @@ impl Broker {
         self.connect_with(ConnectOptions::new()).await
     }
 
-    /// As [`connect`](Self::connect). Only the client id counts, since there is no socket to break.
+    /// As [`connect`](Self::connect). Only the client id and the user count, since there is no socket.
     pub async fn connect_with(&self, options: ConnectOptions) -> Result<Connection> {
         options.connect_over(self.link(), self.clock.clone()).await
     }

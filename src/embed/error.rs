@@ -1,4 +1,4 @@
-//! Why a broker does not start.
+//! Why a broker does not start, or keeps its settings.
 
 use std::{io, net::SocketAddr};
 
@@ -11,7 +11,10 @@ pub enum StartError {
     NoFolder,
     #[error("{0:?} is not an address: write it as host:port, such as 127.0.0.1:61616")]
     BadAddress(String),
-    #[error("{0} is not a loopback address, and there are no users yet to guard it: use 127.0.0.1")]
+    #[error(
+        "{0} is not a loopback address, and there are no users to guard it: add one with \
+         `postino user add NAME --role admin`, or let everyone in with `--anonymous admin`"
+    )]
     NotLoopback(SocketAddr),
     #[error("cannot listen on {address}: {cause}; free it, or choose another address")]
     Listen { address: SocketAddr, cause: io::Error },

@@ -1,5 +1,6 @@
 //! A broker inside your program: puts the parts together, and starts and stops them.
 
+mod address;
 mod builder;
 mod connect;
 mod descriptors;
@@ -8,18 +9,24 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 
-use std::{net::SocketAddr, path::Path, path::PathBuf, thread::JoinHandle, time::Duration};
+use std::{
+    net::SocketAddr, path::Path, path::PathBuf, sync::Arc, thread::JoinHandle, time::Duration,
+};
 
 use tokio::sync::{oneshot, watch};
 
 #[cfg(feature = "cli")]
-pub(crate) use self::builder::{check_limits, check_policy, loopback};
+pub(crate) use self::{
+    address::Address,
+    builder::{check_limits, check_policy},
+};
 pub use self::{builder::BrokerBuilder, error::StartError};
 use crate::{
     broker::Core,
     command::{Counters, Link},
     config::Clock,
     message::Destination,
+    server::tls::Keyring,
 };
 
 /// A running broker, on threads of its own. It installs no logger and no signal handler.
@@ -31,6 +38,7 @@ pub struct Broker {
     folder: PathBuf,
     addresses: Vec<SocketAddr>,
     admin_address: Option<SocketAddr>,
+    keyring: Option<Arc<Keyring>>,
     /// Dropped to stop it.
     running: Option<oneshot::Sender<()>>,
     /// Closes once it has stopped.
@@ -64,6 +72,21 @@ impl Broker {
     /// Of every queue and topic, and of each pattern or list that is subscribed to.
     pub fn counters(&self) -> Vec<(Destination, Counters)> {
         self.core.counters()
+    }
+
+    /// Puts this builder's users, roles, policies, declarations and certificates in force, and
+    /// closes the connections that they would not admit. Its folder, addresses and limits are not
+    /// used. After an error nothing has changed.
+    pub fn reload(&self, builder: BrokerBuilder) -> Result<(), StartError> {
+        let certificates = builder.check()?;
+        // A file that was caught half written must not open the broker to everyone.
+        if builder.reloadable.access.is_open() && !self.core.is_open() {
+            let problem = "with no users left everyone could do everything: restart to allow that";
+            return Err(StartError::BadSetting(problem.into()));
+        }
+        self.keyring.iter().zip(certificates).for_each(|(keyring, new)| keyring.replace(new));
+        self.core.reload(builder.reloadable);
+        Ok(())
     }
 
     /// For tests: expiry, retries and schedules act as if this time had passed.

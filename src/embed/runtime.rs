@@ -8,12 +8,13 @@ use tokio::sync::{oneshot, watch};
 
 use super::{
     Broker, StartError,
-    builder::{BrokerBuilder, Folder, loopback},
+    address::Address,
+    builder::{BrokerBuilder, Folder},
     descriptors,
 };
 use crate::{
     broker::Core,
-    server::{Crowd, Gate, Listener},
+    server::{Crowd, Gate, Listener, tls::Keyring},
     store::rocks,
 };
 
@@ -40,11 +41,17 @@ async fn run(
     started: &mut Option<Started>,
     stopped: watch::Receiver<()>,
 ) -> Result<(), StartError> {
+    let keyring = builder.check()?.map(Keyring::new);
     // Ports come first, so that a start that fails on one leaves no data folder behind.
-    let listeners = builder.listen.iter().map(|text| bind(text, Listener::bind));
+    let listeners = builder.listen.iter().map(|text| {
+        bind(text, keyring.as_ref(), Listener::bind).map(|(listener, tls)| listener.with_tls(tls))
+    });
     let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
     #[cfg(feature = "admin")]
-    let admin = builder.admin.map(|text| bind(&text, std::net::TcpListener::bind)).transpose()?;
+    let admin = builder
+        .admin
+        .map(|text| bind(&text, keyring.as_ref(), std::net::TcpListener::bind))
+        .transpose()?;
 
     let temporary;
     let folder = match builder.folder.ok_or(StartError::NoFolder)? {
@@ -62,7 +69,7 @@ async fn run(
     let arbiters: Vec<_> =
         iter::once(Arbiter::current()).chain(others.iter().map(Arbiter::handle)).collect();
     let (clock, limits) = (builder.settings.clock.clone(), builder.settings.limits.clone());
-    let core = Core::start(opened, builder.settings, arbiters.clone());
+    let core = Core::start(opened, builder.settings, builder.reloadable, arbiters.clone());
 
     let (linked, tap) = (core.clone(), builder.tap.0);
     let link = Arc::new(move |origin| tap(linked.link(Some(&Arbiter::current()), Some(origin))));
@@ -85,6 +92,7 @@ async fn run(
         folder,
         addresses,
         admin_address,
+        keyring,
         running,
         stopped,
         thread,
@@ -106,19 +114,32 @@ async fn run(
     Ok(())
 }
 
-fn bind<T>(text: &str, bind: fn(std::net::SocketAddr) -> io::Result<T>) -> Result<T, StartError> {
-    let address = loopback(text)?;
-    bind(address).map_err(|cause| StartError::Listen { address, cause })
+/// The port, and how TLS is spoken on it, if it is.
+fn bind<T>(
+    text: &str,
+    keyring: Option<&Arc<Keyring>>,
+    bind: fn(std::net::SocketAddr) -> io::Result<T>,
+) -> Result<(T, Option<rustls::ServerConfig>), StartError> {
+    let Address { socket: address, is_tls } = Address::parse(text)?;
+    if !is_tls && !address.ip().is_loopback() {
+        tracing::warn!(%address, "without TLS, passwords and messages cross the network in the clear");
+    }
+    let port = bind(address).map_err(|cause| StartError::Listen { address, cause })?;
+    Ok((port, keyring.filter(|_| is_tls).map(Keyring::server_config)))
 }
 
 #[cfg(feature = "admin")]
 fn serve_admin(
-    listener: std::net::TcpListener,
+    (listener, tls): (std::net::TcpListener, Option<rustls::ServerConfig>),
     core: Core,
 ) -> io::Result<(std::net::SocketAddr, actix_web::dev::ServerHandle)> {
     let address = listener.local_addr()?;
-    let server =
-        crate::admin::serve(listener, descriptors::for_admin(), Arc::new(move || core.counters()))?;
+    let server = crate::admin::serve(
+        listener,
+        tls,
+        descriptors::for_admin(),
+        Arc::new(move || core.counters()),
+    )?;
     let handle = server.handle();
     actix_rt::spawn(server);
     Ok((address, handle))

@@ -120,6 +120,12 @@ impl Destination {
         }
         self.kind == name.kind && segments.next().is_none()
     }
+
+    /// Whether this pattern covers every name that `other`, a name or a pattern, does.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        let pairs = self.segments().zip(other.segments());
+        self.covers(other) && pairs.take_while(|it| it.0 != ">").all(|it| it.1 != ">")
+    }
 }
 
 impl fmt::Display for Destination {
@@ -136,6 +142,14 @@ mod tests {
     fn members_take_the_outer_kind_unless_prefixed() {
         let members = Destination::queue("a, topic://b,,a").members();
         assert_eq!(members, [Destination::queue("a"), Destination::topic("b")]);
+    }
+
+    #[test]
+    fn a_pattern_includes_no_pattern_that_reaches_further() {
+        let includes =
+            |wide, narrow| Destination::topic(wide).includes(&Destination::topic(narrow));
+        assert!(includes("a.>", "a.*.>") && includes("a.*", "a.*") && includes(">", ">"));
+        assert!(!includes("a.*", "a.>") && !includes("a.b", "a.*") && !includes("*.>", ">"));
     }
 
     #[test]

@@ -19,6 +19,8 @@ pub trait Protocol {
     /// Takes every whole frame off the front of `input`. Frames that the protocol answers by
     /// itself are answered into `output`. After an error, the requests so far are still carried
     /// out, and `output` is sent.
+    ///
+    /// Nothing is read while a first login awaits its answer. This is called again after that.
     fn decode(
         &mut self,
         input: &mut BytesMut,

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{Ending, Socket, crowd::Seat, input::Input, watch::Watch};
 use crate::{
-    command::{Event, Link, Pace, Request},
+    command::{Command, Event, Link, Pace, Receipt, Request},
     protocol::{Hangup, Output, Protocol},
 };
 
@@ -45,6 +45,7 @@ pub async fn drive(
         output: Output::default(),
         requests: Vec::new(),
         request_bytes: 0,
+        login: None,
         answer_bytes: 0,
         paces: Vec::new(),
         watch: Watch::default(),
@@ -81,6 +82,8 @@ struct Driver<P> {
     requests: Vec<Request>,
     /// How much input they were decoded from.
     request_bytes: usize,
+    /// Of a first login that has no answer yet. Until it has, a stranger can send no more.
+    login: Option<Receipt>,
     /// What the protocol has answered by itself since the output last drained.
     answer_bytes: usize,
     /// Those of the events that are in `output`.
@@ -103,7 +106,8 @@ impl<P: Protocol> Driver<P> {
             if self.watch.starts(self.protocol.liveness()) {
                 timer.as_mut().reset(self.watch.next_tick());
             }
-            let listening = self.requests.is_empty();
+            let has_requests = !self.requests.is_empty();
+            let listening = !has_requests && self.login.is_none();
             let drained = self.output.remaining() < DRAINED_BYTES;
             if drained {
                 self.paces.clear();
@@ -114,7 +118,7 @@ impl<P: Protocol> Driver<P> {
                     self.watch.bytes_read += count?;
                     self.decode()?;
                 }
-                room = self.link.requests.room(self.request_bytes), if !listening => {
+                room = self.link.requests.room(self.request_bytes), if has_requests => {
                     self.submit(room);
                 }
                 (events, paces) = self.link.events.next(), if drained => {
@@ -145,6 +149,10 @@ impl<P: Protocol> Driver<P> {
             Err(Hangup::Done) => return Err(Ending::Left),
             Err(Hangup::Broken(reason)) => return Err(Ending::Broken(reason)),
         }
+        if !self.protocol.is_logged_in() {
+            let login = self.requests.iter().rfind(|it| matches!(it.command, Command::Connect(_)));
+            self.login = login.and_then(|it| it.receipt);
+        }
         self.request_bytes = unread - self.input.bytes.len();
         // To stop reading instead could deadlock a client that writes from its reading thread.
         self.answer_bytes += self.output.remaining() - unsent;
@@ -161,7 +169,9 @@ impl<P: Protocol> Driver<P> {
     }
 
     fn encode(&mut self, events: Vec<Event>) -> Result<(), Ending> {
+        let was_waiting = self.login.is_some();
         for event in events {
+            self.login.take_if(|login| matches!(&event, Event::Reply(to, _) if to == login));
             let reason =
                 if let Event::Closed(reason) = &event { Some(reason.clone()) } else { None };
             self.protocol.encode(event, &mut self.output);
@@ -169,7 +179,7 @@ impl<P: Protocol> Driver<P> {
                 return Err(Ending::ClosedByBroker(reason));
             }
         }
-        Ok(())
+        if was_waiting && self.login.is_none() { self.decode() } else { Ok(()) }
     }
 
     fn tick(&mut self, listening: bool) -> Result<(), Ending> {

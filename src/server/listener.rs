@@ -5,13 +5,15 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use socket2::{Domain, Socket, Type};
 use tokio::{
     net::{TcpListener, TcpStream},
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout_at},
 };
+use tokio_rustls::TlsAcceptor;
 use tracing::{debug, error, info, warn};
 
 use super::{
     Ending, Gate, HANDSHAKE_TIME, converse,
     crowd::{Eviction, Seat},
+    tls::common_name,
 };
 use crate::command::{Cause, Origin, Refusal};
 
@@ -27,6 +29,7 @@ const FULL: &str = "refused a connection: raise the limit on connections, or on 
 pub struct Listener {
     socket: std::net::TcpListener,
     address: SocketAddr,
+    tls: Option<TlsAcceptor>,
 }
 
 impl Listener {
@@ -39,7 +42,11 @@ impl Listener {
         socket.bind(&address.into())?;
         socket.listen(BACKLOG)?;
         let socket = std::net::TcpListener::from(socket);
-        Ok(Self { address: socket.local_addr()?, socket })
+        Ok(Self { address: socket.local_addr()?, socket, tls: None })
+    }
+
+    pub fn with_tls(self, config: Option<rustls::ServerConfig>) -> Self {
+        Self { tls: config.map(|it| Arc::new(it).into()), ..self }
     }
 
     /// With the port that was chosen, if 0 was asked for.
@@ -49,7 +56,7 @@ impl Listener {
 
     /// Accepts until it is dropped. The connections live on, until the broker closes them.
     pub async fn serve(self, gate: Gate) {
-        let Self { socket, address } = self;
+        let Self { socket, address, tls } = self;
         let listener = match TcpListener::from_std(socket) {
             Ok(listener) => listener,
             Err(error) => return error!(%address, %error, "cannot listen"),
@@ -62,9 +69,10 @@ impl Listener {
                         warn!(%peer, "{FULL}");
                         continue;
                     };
-                    let gate = gate.clone();
-                    arbiter
-                        .spawn_fn(move || drop(actix_rt::spawn(attend(socket, peer, gate, place))));
+                    let (gate, tls) = (gate.clone(), tls.clone());
+                    arbiter.spawn_fn(move || {
+                        drop(actix_rt::spawn(attend(socket, peer, tls, gate, place)))
+                    });
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -82,25 +90,52 @@ async fn accept(listener: &TcpListener) -> io::Result<(std::net::TcpStream, Sock
     Ok((socket.into_std()?, peer))
 }
 
+async fn open(
+    socket: TcpStream,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    gate: &Gate,
+    seat: &Seat,
+) -> Ending {
+    let deadline = Instant::now() + HANDSHAKE_TIME;
+    let Some(tls) = tls else {
+        return converse(socket, Origin { address, certificate: None }, gate, seat, deadline).await;
+    };
+    // Boxed, so that a connection without TLS does not carry its state.
+    let secured = Box::pin(async {
+        match timeout_at(deadline, tls.accept(socket)).await {
+            Ok(Ok(socket)) => {
+                let origin = Origin { address, certificate: common_name(socket.get_ref().1) };
+                converse(socket, origin, gate, seat, deadline).await
+            }
+            Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => Ending::Left,
+            Ok(Err(error)) => Ending::Tls(error),
+            Err(_) => Ending::NoHandshake,
+        }
+    });
+    secured.await
+}
+
 async fn attend(
     socket: std::net::TcpStream,
     peer: SocketAddr,
+    tls: Option<TlsAcceptor>,
     gate: Arc<Gate>,
     (seat, eviction): (Seat, Eviction),
 ) {
-    let origin = Origin { address: peer, certificate: None };
     let ending = match socket.set_nodelay(true).and_then(|()| TcpStream::from_std(socket)) {
         Ok(socket) => tokio::select! {
             biased;
             Ok(()) = eviction => Ending::GaveWay,
-            ending = converse(socket, origin, &gate, &seat, Instant::now() + HANDSHAKE_TIME) => ending,
+            ending = open(socket, peer, tls, &gate, &seat) => ending,
         },
         Err(error) => error.into(),
     };
     // Logged as a quoted string, since it may hold a peer's text.
     let reason = ending.to_string();
     match ending {
-        Ending::Left | Ending::ClosedByBroker(Refusal { cause: Cause::Closed, .. }) => {
+        Ending::Left
+        | Ending::ClosedByBroker(Refusal { cause: Cause::Closed | Cause::BadLogin, .. }) => {
             debug!(%peer, ?reason, "connection closed");
         }
         Ending::Lost(_) => info!(%peer, ?reason, "connection lost"),

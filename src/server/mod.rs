@@ -6,6 +6,7 @@ mod input;
 mod listener;
 #[cfg(test)]
 mod tests;
+pub mod tls;
 mod watch;
 
 use std::{io, sync::Arc, time::Duration};
@@ -63,6 +64,8 @@ enum Ending {
     ClosedByBroker(Refusal),
     #[error("{0}")]
     Broken(String),
+    #[error("TLS failed: {0}")]
+    Tls(io::Error),
     #[error("the client did not finish its handshake in time")]
     NoHandshake,
     #[error("nothing came from the client for {0:?}")]

@@ -122,6 +122,24 @@ async fn connect(handshake_time: Duration) -> (Client, UnboundedReceiver<Far>, J
     (client, far_ends, spawn(async move { converse(socket, origin, &gate, &seat, deadline).await }))
 }
 
+#[test]
+fn nothing_more_is_read_until_a_login_is_accepted() {
+    run(async {
+        let (mut client, mut far_ends, _ending) = connect(HANDSHAKE_TIME).await;
+        client.greet(0).await;
+        client.send(connection_info(1, true)).await;
+        let mut far = far_ends.recv().await.unwrap();
+        let receipt = far.next().await.requests[0].receipt;
+        // More than the kernel holds for a socket that nobody reads.
+        let frame = Parcel { content: Some(vec![0; 32 * MIB]), ..Parcel::default() }.wire();
+        let mut sending = std::pin::pin!(client.send(frame));
+        assert!(timeout(Duration::from_millis(300), &mut sending).await.is_err());
+        far.outbox.reply(receipt, Ok(Answer::Done));
+        sending.await;
+        assert!(matches!(far.next().await.requests[0].command, Command::Send { .. }));
+    });
+}
+
 async fn log_in(silence_millis: i64) -> (Client, Far, JoinHandle<Ending>) {
     let (mut client, mut far_ends, ending) = connect(HANDSHAKE_TIME).await;
     client.greet(silence_millis).await;

@@ -25,6 +25,8 @@ pub struct Subscription {
     pub selector: Option<Text>,
     pub no_local: bool,
     pub shared: bool,
+    /// The user who made it.
+    pub owner: Option<Text>,
 }
 
 /// Sums up a backlog's kept messages, so that starting reads none of them.
@@ -47,12 +49,15 @@ pub struct Branch {
     pub acks: Vec<(BacklogId, Ticket)>,
     /// Its client may send the same messages again.
     pub resends: bool,
+    /// The user who started it.
+    pub owner: Option<Text>,
 }
 
 impl Branch {
     /// Stands for a branch that is not prepared yet and has acks. A failover client that replays
     /// it after a crash leaves those out, so it must not be allowed to commit.
-    pub const UNREPLAYABLE: Self = Self { sends: Vec::new(), acks: Vec::new(), resends: true };
+    pub const UNREPLAYABLE: Self =
+        Self { sends: Vec::new(), acks: Vec::new(), resends: true, owner: None };
 }
 
 /// When a scheduled message fires, and its number among those of that moment.

@@ -59,6 +59,7 @@ impl Connection {
             consume: Arc::new(consume),
             selector,
             connection: self.login().name.clone(),
+            identity: self.identity().clone(),
             peer: self.peer.clone(),
             session: self.session(id.session).clone(),
         };

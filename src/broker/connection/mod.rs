@@ -3,6 +3,7 @@
 //! It is a task rather than an actor because it waits: for topics, and for its sessions' shares.
 
 mod consumers;
+mod login;
 mod sends;
 mod sizes;
 mod transactions;
@@ -19,8 +20,8 @@ use tokio::{
 
 use self::{consumers::Opened, sends::Sends, transactions::Transaction};
 use super::{
+    access::Identity,
     hub::Hub,
-    journal::Notice,
     latch::Latch,
     peer::Peer,
     room::check_room,
@@ -28,9 +29,10 @@ use super::{
 };
 use crate::{
     command::{
-        Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request, Seen,
+        Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request,
         SessionId, Submission, TransactionId,
     },
+    config::Permission,
     message::Destination,
 };
 
@@ -53,7 +55,9 @@ const STORED: Result<Reply, Refusal> = Ok(Reply::Synced(Answer::Done));
 pub struct Connection {
     hub: Arc<Hub>,
     peer: Arc<Peer>,
-    login: Option<Login>,
+    login: Option<(Login, Identity)>,
+    /// Only the first denial is worth a warning.
+    was_denied: bool,
     sessions: HashMap<SessionId, Addr<Session>>,
     consumers: HashMap<ConsumerId, Opened>,
     consumer_bytes: usize,
@@ -79,6 +83,7 @@ impl Connection {
             hub,
             peer,
             login: None,
+            was_denied: false,
             sessions: HashMap::default(),
             consumers: HashMap::default(),
             consumer_bytes: 0,
@@ -104,6 +109,9 @@ impl Connection {
             self.room = Some(Arc::new(room));
             for request in requests {
                 self.handle(request).await;
+                if self.login.is_none() && peer.is_closing() {
+                    break;
+                }
                 if self.reads_no_answers() {
                     peer.close(Cause::Full.because("the client keeps asking and reads no answers"));
                     break;
@@ -127,7 +135,18 @@ impl Connection {
     async fn handle(&mut self, Request { receipt, command }: Request) {
         let result = match command {
             _ if let Err(refusal) = sizes::check_command(&command) => Err(refusal),
-            Command::Connect(login) => Box::pin(self.log_in(*login)).await,
+            Command::Connect(login) => match Box::pin(self.log_in(*login)).await {
+                // A failover client ignores this answer, and tries again only on a new socket.
+                Err(
+                    refusal @ Refusal {
+                        cause: Cause::BadLogin | Cause::Denied | Cause::Full, ..
+                    },
+                ) => {
+                    self.peer.outbox.reply(receipt, Err(refusal.clone()));
+                    return self.peer.close(refusal);
+                }
+                result => result,
+            },
             Command::Disconnect(_) if self.login.is_none() => DONE,
             _ if self.login.is_none() => Err(Cause::OutOfOrder.because("connect first")),
             Command::Send { session, transaction, message } => {
@@ -142,6 +161,9 @@ impl Connection {
             Ok(Reply::Synced(answer)) => drop(self.reply_after_sync(receipt, Ok(answer))),
             Ok(Reply::Arranged) => {}
             Err(refusal) => {
+                if refusal.cause == Cause::Denied && !mem::replace(&mut self.was_denied, true) {
+                    tracing::warn!(connection = self.peer.id, reason = ?refusal.reason, "denied");
+                }
                 tracing::debug!(connection = self.peer.id, reason = ?refusal.reason, "refused");
                 self.peer.outbox.reply(receipt, Err(refusal));
                 // Finding a fault can take long, and one read can hold thousands.
@@ -178,7 +200,11 @@ impl Connection {
                         "delete some"
                     )?;
                 }
-                self.hub.registry().create(&name, (self.peer.id, &self.login().name))?;
+                self.hub.registry().create(
+                    &name,
+                    (self.peer.id, &self.login().name),
+                    self.identity(),
+                )?;
                 if !name.is_temporary() {
                     return STORED;
                 }
@@ -186,12 +212,17 @@ impl Connection {
                 DONE
             }
             Command::DeleteDestination(name) => {
+                if !name.is_temporary() {
+                    self.identity().check(Permission::Admin, &name)?;
+                }
                 self.hub.registry().delete(&name, self.peer.id)?;
                 if self.temporary.remove(&name) { DONE } else { STORED }
             }
-            Command::OpenProducer(destination) => {
-                self.hub.registry().new_routes(&destination).and(DONE)
-            }
+            Command::OpenProducer(destination) => self
+                .hub
+                .registry()
+                .new_routes(&destination, (self.peer.id, self.identity()))
+                .and(DONE),
             Command::RefusedSend { transaction, refusal } => Err(self.fail(transaction, refusal)),
             Command::Consume(id, consume) => self.consume(id, *consume).await,
             Command::CloseConsumer(id, seen) => {
@@ -200,9 +231,11 @@ impl Connection {
             }
             Command::SetPrefetch(id, count) => self.tell(id, |key| Task::SetPrefetch(key, count)),
             Command::Pull(id, wait) => self.tell(id, |key| Task::Pull(key, wait)),
-            Command::Unsubscribe(name) => {
-                self.hub.registry().unsubscribe(self.login().client_id.clone(), name).and(STORED)
-            }
+            Command::Unsubscribe(name) => self
+                .hub
+                .registry()
+                .unsubscribe(self.login().client_id.clone(), name, self.identity())
+                .and(STORED),
             Command::Begin(id) => self.check_begin(&id).and_then(|()| self.begin(id)).and(DONE),
             Command::Commit(TransactionId::Xa(xid)) => {
                 self.commit_branch(xid, false, receipt).await
@@ -220,7 +253,7 @@ impl Connection {
             Command::CommitPrepared(xid) => self.commit_branch(xid, true, receipt).await,
             Command::Recover => {
                 // One at a time, since the list can be long.
-                let in_doubt = self.hub.branches(|all| all.in_doubt());
+                let in_doubt = self.hub.branches(|all| all.in_doubt_of(self.identity()));
                 self.hub.synced().await;
                 Ok(Reply::Now(Answer::InDoubt(in_doubt)))
             }
@@ -231,46 +264,6 @@ impl Connection {
                 }
                 Ok(Reply::Arranged)
             }
-        }
-    }
-
-    fn login(&self) -> &Login {
-        self.login.as_ref().expect("`handle` lets nothing through before the login")
-    }
-
-    async fn log_in(&mut self, login: Login) -> Result<Reply, Refusal> {
-        match &self.login {
-            Some(own) if own.name == login.name => return DONE,
-            Some(_) => return Err(Cause::OutOfOrder.because("this socket is already connected")),
-            None if login.name.is_empty() => {
-                return Err(Cause::InvalidClientId.because("a connection needs a name"));
-            }
-            None => {}
-        }
-        loop {
-            let Some(in_the_way) = self.hub.registry().log_in(&self.peer, &login)? else { break };
-            in_the_way.gone().await;
-        }
-        let address = self.peer.origin.as_ref().map(|it| it.address);
-        let certificate = self.peer.origin.as_ref().and_then(|it| it.certificate.as_ref());
-        tracing::debug!(connection = self.peer.id, ?address, ?certificate, "logged in");
-        self.login = Some(login);
-        DONE
-    }
-
-    /// Gives back all that the connection holds. `seen` is `None` if the client said no goodbye.
-    async fn log_out(&mut self, seen: Option<Seen>) {
-        self.abandon_transactions().await;
-        self.close_consumers(|_| true, seen).await;
-        self.sessions.clear();
-        let Some(login) = self.login.take() else { return };
-        let mut registry = self.hub.registry();
-        for name in self.temporary.drain() {
-            let _ = registry.delete(&name, self.peer.id);
-        }
-        registry.log_out(&login);
-        if login.resends && seen.is_some() {
-            self.hub.journal.do_send(Notice::Forget(login.name));
         }
     }
 

@@ -11,7 +11,6 @@ use super::{Connection, DONE, Reply, sizes};
 use crate::{
     broker::{
         journal::{Admission, Job},
-        registry::Registry,
         room::check_room,
         routing::{self, Routes},
         schedule,
@@ -19,6 +18,7 @@ use crate::{
         topic,
     },
     command::{Answer, Cause, Event, Receipt, Refusal, SessionId, TransactionId},
+    config::Permission,
     message::{HIGHEST_PRIORITY, Message, Timestamp},
     store::Shelf,
 };
@@ -88,7 +88,16 @@ impl Connection {
         }
         let now = *self.sends.now.get_or_insert_with(|| self.hub.now());
         let recurrence = schedule::first(message, now)?.and_then(|(_, recurrence)| recurrence);
-        let routes = self.sends.routes.to(&self.hub, &message.destination, Registry::new_routes)?;
+        let Some((_, identity)) = &self.login else { unreachable!("`handle` wants a login first") };
+        // A responder would send there with its own grants.
+        if let Some(to) = message.reply_to.as_ref().filter(|it| !self.temporary.contains(it)) {
+            identity.check(Permission::Send, to).map_err(|Refusal { cause, reason }| {
+                cause.because(format!("{reason}, which the message names for its reply"))
+            })?;
+        }
+        let routes = self.sends.routes.to(&self.hub, &message.destination, |registry, to| {
+            registry.new_routes(to, (self.peer.id, identity))
+        })?;
         let (limited, bytes) = (routes.iter().any(|it| it.limited), size * routes.len());
         if routes.len() > 1 && bytes > limits.transaction_bytes {
             let limit = limits.transaction_bytes;
@@ -104,7 +113,9 @@ impl Connection {
         {
             check_room!(retained, limits.retained_bytes, "clear some with an empty message")?;
         }
-        Arc::make_mut(message).arrival = now;
+        let message = Arc::make_mut(message);
+        message.arrival = now;
+        identity.sign(message);
         let limited = limited || !self.hub.store.has_room(bytes as u64, Shelf::Kept);
         Ok(Admitted { limited, bytes, has_cron: recurrence.is_some_and(|it| it.cron.is_some()) })
     }

@@ -56,8 +56,11 @@ impl Connection {
         let mut is_replay = false;
         if let TransactionId::Xa(xid) = &mut id {
             *xid = xid.detached();
-            let resends = self.login().resends;
-            is_replay = !self.hub.branches(|all| all.join(xid, self.peer.id, resends));
+            let (resends, identity) = (self.login().resends, self.identity());
+            is_replay = !self.hub.branches(|all| {
+                all.check_owner(xid, identity)
+                    .map(|()| all.join(xid, self.peer.id, resends, identity.as_owner()))
+            })?;
             if is_replay && !resends {
                 let reason = format!("the branch {xid} is prepared, so it takes no more work");
                 return Err(Cause::OutOfOrder.because(reason));

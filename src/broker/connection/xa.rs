@@ -42,7 +42,9 @@ impl Connection {
         if self.transactions.contains_key(&TransactionId::Xa(xid.clone())) {
             self.end(xid).await?;
         }
-        let taken = self.hub.branches(|all| all.take(xid, needs));
+        let taken = self.hub.branches(|all| {
+            all.check_owner(xid, self.identity()).and_then(|()| all.take(xid, needs))
+        });
         if taken.as_ref().is_err_and(|refusal| refusal.cause == Cause::UnknownTransaction) {
             // "Unknown" tells the manager to forget the branch, so its end must be on disk first.
             self.hub.synced().await;
@@ -55,12 +57,13 @@ impl Connection {
         xid: Xid,
         receipt: Option<Receipt>,
     ) -> Result<Reply, Refusal> {
+        self.hub.branches(|all| all.check_owner(&xid, self.identity()))?;
         if self.login().resends && self.hub.branches(|all| all.stage(&xid)) == Some(Stage::Prepared)
         {
             self.end(&xid).await?;
             return Ok(Reply::Synced(Answer::Prepared));
         }
-        let Taken { mut share, resends, .. } = self.take(&xid, Some(Stage::Active)).await?;
+        let Taken { mut share, resends, owner, .. } = self.take(&xid, Some(Stage::Active)).await?;
         let logged = match share.failure.take() {
             Some(failure) => Err(failure),
             None if share.is_empty() => {
@@ -74,7 +77,7 @@ impl Connection {
                 let acks =
                     removals.iter().filter(|(_, it)| it.shelf == Shelf::Kept).copied().collect();
                 let sends = share.sends.clone();
-                let branch = Branch { resends: resends && !sends.is_empty(), sends, acks };
+                let branch = Branch { resends: resends && !sends.is_empty(), sends, acks, owner };
                 let job = Job {
                     changes: vec![Change::Branch(Box::new(xid.clone()), Some(Box::new(branch)))],
                     ..Job::then(self.reply(receipt, Ok(Answer::Prepared)))

@@ -14,6 +14,7 @@ use crate::{
     backlog::{ConsumerKey, Reason},
     broker::peer::Peer,
     command::{Advisory, Cause, Event, Login, Refusal},
+    config::Permission,
     message::{Body, Destination, DestinationKind, Message, Properties, Text, Value},
     selector::Selector,
 };
@@ -38,7 +39,40 @@ const SUBJECTS: [&str; 10] = [
     ">",
 ];
 
-type News = (Advisory, Vec<(Text, Value)>);
+type News = (Advisory, Vec<(Text, Value)>, Audience);
+
+/// Which watchers may hear a piece of news.
+enum Audience {
+    Admins,
+    /// Those with any permission on it.
+    UsersOf(Destination),
+    /// Those who could have read the message there.
+    ReadersOf(Destination),
+}
+
+impl Audience {
+    fn includes(&self, Applicant { identity, connection, .. }: &Applicant) -> bool {
+        let is_own = |it: &Destination| {
+            it.is_temporary() && it.name().rsplit_once(':').is_some_and(|it| it.0 == &**connection)
+        };
+        match self {
+            Self::Admins => identity.is_admin(),
+            Self::UsersOf(it) if it.is_temporary() => {
+                is_own(it) || identity.may(Permission::Send, it) || identity.is_admin()
+            }
+            Self::UsersOf(it) => identity.sees(it),
+            Self::ReadersOf(it) => {
+                [Permission::Consume, Permission::Browse].iter().any(|can| identity.may(*can, it))
+            }
+        }
+    }
+}
+
+/// Every Java connection watches these, so they need no grant.
+pub fn is_public(topic: &Destination) -> bool {
+    names::is_advisory(topic)
+        && matches!(&topic.name()[ADVISORY.len()..], "TempQueue" | "TempTopic")
+}
 
 impl Registry {
     /// Tells it of all that exists already.
@@ -105,7 +139,8 @@ impl Registry {
             let body = Body::OpenWire { kind, compressed: false, content: None };
             // The misspelling is the name that programs look for.
             let id = ("orignalMessageId".into(), message.id.to_string().into());
-            (Advisory::Discarded(Box::new(Message { body, ..message.clone() })), vec![id])
+            let advisory = Advisory::Discarded(Box::new(Message { body, ..message.clone() }));
+            (advisory, vec![id], Audience::ReadersOf(origin.clone()))
         });
     }
 
@@ -118,7 +153,7 @@ impl Registry {
             Advisory::ConsumerClosed { connection, consumer }
         };
         let count = self.consumer_counts.get(member).copied().unwrap_or(0);
-        (advisory, vec![("consumerCount".into(), count.into())])
+        (advisory, vec![("consumerCount".into(), count.into())], Audience::UsersOf(member.clone()))
     }
 
     fn advise(&self, topic: Destination, news: impl FnOnce() -> News) {
@@ -137,7 +172,7 @@ impl Registry {
     fn publish<'a>(
         &self,
         topic: Destination,
-        (advisory, mut properties): News,
+        (advisory, mut properties, audience): News,
         watchers: impl IntoIterator<Item = &'a Applicant>,
     ) {
         let hub = self.hub();
@@ -151,7 +186,9 @@ impl Registry {
             ..Message::new(hub.message_id(), topic)
         });
         let advisory = Arc::new(advisory);
-        for Applicant { id, selector, peer, .. } in watchers {
+        for Applicant { id, selector, peer, .. } in
+            watchers.into_iter().filter(|it| audience.includes(it))
+        {
             let mut steps = 0;
             let wants = |it: &Arc<Selector>| {
                 !peer.is_closing() && it.matches_counting(&message, 0, &mut steps)
@@ -213,7 +250,7 @@ fn topic_about(subject: &str, destination: &Destination) -> Destination {
 
 fn destination_news(name: &Destination, added: bool) -> News {
     let advisory = if added { Advisory::DestinationAdded } else { Advisory::DestinationRemoved };
-    (advisory(name.clone()), Vec::new())
+    (advisory(name.clone()), Vec::new(), Audience::UsersOf(name.clone()))
 }
 
 fn connection_news(login: &Login, opened: bool) -> News {
@@ -222,5 +259,5 @@ fn connection_news(login: &Login, opened: bool) -> News {
         true => Advisory::Connected { connection, client_id },
         false => Advisory::Disconnected { connection },
     };
-    (advisory, Vec::new())
+    (advisory, Vec::new(), Audience::Admins)
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use actix::Addr;
 
 use super::{
-    Registry,
+    Registry, advisories,
     names::{self, invalid},
     subscriptions::NamedKey,
 };
 use crate::{
     backlog::{ConsumerKey, Terms},
     broker::{
+        access::Identity,
         latch::Latch,
         peer::Peer,
         queue::QueueHandle,
@@ -30,6 +31,7 @@ pub struct Applicant {
     pub consume: Arc<Consume>,
     pub selector: Option<Arc<Selector>>,
     pub connection: Text,
+    pub identity: Identity,
     pub peer: Arc<Peer>,
     pub session: Addr<Session>,
 }
@@ -65,12 +67,13 @@ impl Registry {
     ) -> Result<bool, Refusal> {
         let members = names::members(&applicant.consume.destination)?;
         self.check_consumer(&applicant, &members)?;
+        check_grants(&applicant, &members)?;
         let is_watcher = members.iter().any(names::is_advisory);
         let mut registered = Registered { applicant, members, is_watcher, subscription: None };
         if is_watcher {
             self.add_watcher(key, &registered)?;
         } else {
-            self.check_room_for(&registered.members)?;
+            self.check_first_use(&registered.members, &registered.applicant.identity)?;
             self.connect(key, &mut registered, login, latch)?;
             self.advise_consumer(&registered, true);
         }
@@ -85,15 +88,13 @@ impl Registry {
     ) -> Result<(), Refusal> {
         let Consume { destination, subscription, browse, durable, shared, .. } =
             &*applicant.consume;
-        let is_ordinary_topic =
-            |it: &Destination| !it.is_queue() && !it.is_temporary() && !names::is_advisory(it);
         if *browse && !members.iter().all(Destination::is_queue) {
             return Err(invalid(format!("{destination} is not a queue, so it cannot be browsed")));
         }
         if (*durable || *shared) && subscription.as_deref().is_none_or(str::is_empty) {
             return Err(invalid("a durable or shared subscription needs a name"));
         }
-        if (*durable || *shared) && !members.iter().all(is_ordinary_topic) {
+        if (*durable || *shared) && !members.iter().all(names::is_ordinary_topic) {
             let reason = format!("{destination} cannot have durable or shared subscriptions");
             return Err(Cause::Unsupported.because(reason));
         }
@@ -108,7 +109,7 @@ impl Registry {
         login: &Login,
         latch: Latch,
     ) -> Result<(), Refusal> {
-        let Applicant { id, consume, selector, session, .. } = &registered.applicant;
+        let Applicant { id, consume, selector, session, identity, .. } = &registered.applicant;
         let not_from = consume.no_local.then(|| login.name.clone());
         let filter = Filter { selector: selector.clone(), not_from };
         let (queues, topics): (Vec<_>, Vec<_>) =
@@ -122,7 +123,8 @@ impl Registry {
                 let names: Vec<_> = topics.iter().map(Destination::to_string).collect();
                 Destination::topic(format!("{},", names.join(",")))
             };
-            let (queue, own) = self.subscribe(subject, consume, login, filter.clone())?;
+            let (queue, own) =
+                self.subscribe(subject, consume, (login, identity), filter.clone())?;
             sources.push(queue);
             registered.subscription = Some(own);
         }
@@ -150,7 +152,7 @@ impl Registry {
         &mut self,
         topic: Destination,
         consume: &Consume,
-        login: &Login,
+        (login, identity): (&Login, &Identity),
         filter: Filter,
     ) -> Result<(QueueHandle, Own), Refusal> {
         let Consume { durable, shared, no_local, retroactive, .. } = *consume;
@@ -167,9 +169,11 @@ impl Registry {
             return Err(Cause::InvalidClientId.because(reason));
         }
         let selector = consume.selector.clone().filter(|_| filter.selector.is_some());
-        let client_id = login.client_id.clone();
-        let subscription = Subscription { client_id, name, topic, selector, no_local, shared };
+        let (client_id, owner) = (login.client_id.clone(), login.user.clone());
+        let subscription =
+            Subscription { client_id, name, topic, selector, no_local, shared, owner };
         let key = NamedKey::of(&subscription, durable);
+        self.check_named(&key, identity)?;
         Ok((self.join_named(subscription, durable, filter, retroactive)?, Own::Named(key)))
     }
 
@@ -181,6 +185,17 @@ impl Registry {
                 let tasks = vec![Task::AddSource(key, queue.clone())];
                 applicant.session.do_send(Tasks { tasks, latch: None });
             }
+        }
+    }
+
+    /// Closes the connections whose consumers could not be opened now.
+    pub(super) fn review_consumers(&self) {
+        for Registered { applicant, members, subscription, .. } in self.consumers.values() {
+            let may_stay = check_grants(applicant, members).and_then(|()| match subscription {
+                Some(Own::Named(key)) => self.check_named(key, &applicant.identity),
+                _ => Ok(()),
+            });
+            may_stay.unwrap_or_else(|refusal| applicant.peer.close(refusal));
         }
     }
 
@@ -199,4 +214,10 @@ impl Registry {
             self.advise_consumer(&registered, false);
         }
     }
+}
+
+/// A temporary destination needs no grant, since only its owner can consume from it.
+fn check_grants(applicant: &Applicant, members: &[Destination]) -> Result<(), Refusal> {
+    let mut guarded = members.iter().filter(|it| !it.is_temporary() && !advisories::is_public(it));
+    guarded.try_for_each(|member| applicant.identity.check_consume(&applicant.consume, member))
 }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     broker::{
+        access::Identity,
         journal::{Job, Notice},
         meter::Meter,
         queue::{Charter, Queue, QueueHandle},
@@ -16,6 +17,7 @@ use crate::{
         topic::{Filter, Topic},
     },
     command::{Cause, Refusal},
+    config::Permission,
     message::Destination,
     store::{BacklogId, Change, Definition, Tally},
 };
@@ -34,26 +36,51 @@ pub enum Actor {
 }
 
 impl Registry {
-    /// As [`routes`](Self::routes), for a send that has not been accepted yet.
-    pub fn new_routes(&mut self, destination: &Destination) -> Result<Vec<Route>, Refusal> {
+    /// As [`routes`](Self::routes), for a send that has not been accepted yet. The connection
+    /// with the id `sender` needs no grant for its own temporary destinations.
+    pub fn new_routes(
+        &mut self,
+        destination: &Destination,
+        (sender, identity): (u64, &Identity),
+    ) -> Result<Vec<Route>, Refusal> {
+        let place = self.destinations.get(destination);
+        if place.is_none_or(|it| it.owner != Some(sender)) {
+            identity.check(Permission::Send, destination)?;
+        }
         // A send never makes a temporary destination.
         let is_one_temporary = destination.is_temporary() && !destination.is_composite();
-        if !self.destinations.contains_key(destination) && !is_one_temporary {
-            self.check_room_for(&names::members(destination)?)?;
+        if place.is_none() && !is_one_temporary {
+            let members = names::members(destination)?;
+            members.iter().try_for_each(check_name)?;
+            self.check_first_use(&members, identity)?;
         }
         self.routes(destination)
     }
 
-    /// Whether those of these that do not exist may be made.
-    pub(super) fn check_room_for(&self, members: &[Destination]) -> Result<(), Refusal> {
+    /// Whether those of these that do not exist may come into being by being used.
+    pub(super) fn check_first_use(
+        &self,
+        members: &[Destination],
+        identity: &Identity,
+    ) -> Result<(), Refusal> {
+        for name in self.missing(members).filter(|it| !it.is_temporary()) {
+            if !self.auto_create {
+                let reason = format!("{name} does not exist, and auto_create is off: create it");
+                return Err(invalid(reason));
+            }
+            identity.check(Permission::Create, name)?;
+        }
+        self.check_room_for(members)
+    }
+
+    fn missing<'a>(&self, members: &'a [Destination]) -> impl Iterator<Item = &'a Destination> {
         let is_place = |it: &&Destination| !it.is_pattern() || names::virtual_topic(it).is_some();
+        members.iter().filter(is_place).filter(|it| !self.destinations.contains_key(it))
+    }
+
+    pub(super) fn check_room_for(&self, members: &[Destination]) -> Result<(), Refusal> {
         let limits = &self.hub().settings.limits;
-        match members
-            .iter()
-            .filter(is_place)
-            .filter(|it| !self.destinations.contains_key(it))
-            .count()
-        {
+        match self.missing(members).count() {
             0 => Ok(()),
             new => check_room!(self.destinations.len() + new, limits.destinations, "delete some"),
         }
@@ -79,7 +106,7 @@ impl Registry {
 
     fn route(&self, destination: Destination) -> Route {
         let (place, hub) = (&self.destinations[&destination], self.hub());
-        let policies = &hub.settings.policies;
+        let policies = hub.policies.load();
         let (via, limited) = match &place.actor {
             Actor::Queue(queue) => (Via::Queue(queue.id), policies.of(&destination).has_limit()),
             Actor::Topic(topic) => {
@@ -105,13 +132,23 @@ impl Registry {
     }
 
     /// `connection` is the id and the name of the one that asks.
-    pub fn create(&mut self, name: &Destination, connection: (u64, &str)) -> Result<(), Refusal> {
+    pub fn create(
+        &mut self,
+        name: &Destination,
+        connection: (u64, &str),
+        identity: &Identity,
+    ) -> Result<(), Refusal> {
+        identity.check(Permission::Create, name)?;
         if !name.is_temporary() {
-            return self.new_routes(name).map(drop);
+            self.check_room_for(&names::members(name)?)?;
+            return self.routes(name).map(drop);
         }
         check_name(name)?;
         if name.name().strip_prefix(connection.1).is_none_or(str::is_empty) {
             return Err(invalid(format!("{name} must start with its connection's name")));
+        }
+        if let Some((maker, _)) = name.name().rsplit_once(':') {
+            self.check_not_anothers(maker, identity)?;
         }
         self.check_room_for(std::slice::from_ref(name))?;
         self.ensure(name, Some(connection.0));

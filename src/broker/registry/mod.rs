@@ -7,7 +7,8 @@ mod advisories;
 mod connections;
 mod consumers;
 mod destinations;
-mod names;
+pub mod names;
+mod reload;
 mod subscriptions;
 mod trie;
 
@@ -22,7 +23,11 @@ use self::{
     subscriptions::{Feed, Named, NamedKey},
     trie::Trie,
 };
-pub use self::{consumers::Applicant, names::check_name};
+pub use self::{
+    consumers::Applicant,
+    names::check_name,
+    reload::{check_declared, check_declared_subscription},
+};
 use super::{hub::Hub, meter::Meter, queue::QueueHandle};
 use crate::{
     backlog::ConsumerKey,
@@ -34,6 +39,7 @@ use crate::{
 #[derive(Default)]
 pub struct Registry {
     hub: Weak<Hub>,
+    auto_create: bool,
     connections: Connections,
     destinations: HashMap<Destination, Place>,
     names: Trie<Destination>,

@@ -60,6 +60,10 @@ pub fn is_advisory(destination: &Destination) -> bool {
     destination.kind() == DestinationKind::Topic && destination.name().starts_with(ADVISORY)
 }
 
+pub fn is_ordinary_topic(destination: &Destination) -> bool {
+    destination.kind() == DestinationKind::Topic && !is_advisory(destination)
+}
+
 /// The topic that feeds a queue named `Consumer.<name>.VirtualTopic.<topic>`.
 pub fn virtual_topic(queue: &Destination) -> Option<Destination> {
     let (consumer, topic) = queue.name().strip_prefix("Consumer.")?.split_once('.')?;

@@ -7,6 +7,7 @@ use actix::Addr;
 use super::{Registry, Stored, destinations::Actor, names::invalid};
 use crate::{
     broker::{
+        access::Identity,
         meter::Meter,
         queue::QueueHandle,
         room::check_room,
@@ -95,7 +96,7 @@ impl Registry {
     ) -> Result<QueueHandle, Refusal> {
         let key = NamedKey::of(&subscription, durable);
         if let Some(named) = self.named.get_mut(&key) {
-            let (id, same) = (named.id, named.subscription == subscription);
+            let (id, same) = (named.id, has_same_terms(&named.subscription, &subscription));
             if named.subscription.shared != subscription.shared {
                 let reason = format!(
                     "{:?} cannot be both shared and unshared: unsubscribe it first",
@@ -116,16 +117,57 @@ impl Registry {
             }
         }
         self.check_room_to_subscribe(&filter)?;
+        Ok(self.start_named(key, subscription, filter, retroactive, 1))
+    }
+
+    /// Whether this client may use, replace or remove the subscription of this name, if any.
+    pub(super) fn check_named(&self, key: &NamedKey, identity: &Identity) -> Result<(), Refusal> {
+        let Some(Named { subscription, .. }) = self.named.get(key) else { return Ok(()) };
+        if !identity.owns(subscription.owner.as_ref()) {
+            let reason = format!("the subscription {:?} belongs to another user", key.name);
+            return Err(Cause::Denied.because(reason));
+        }
+        // An owner may give up what it is no longer granted.
+        match subscription.owner {
+            None if key.durable => identity.check_subscribe(&key.name, &subscription.topic),
+            _ => Ok(()),
+        }
+    }
+
+    /// One that exists keeps its messages, even if it is declared on other terms.
+    pub(super) fn declare_subscription(&mut self, declared: Subscription, filter: Filter) {
+        let key = NamedKey::of(&declared, true);
+        let Some(Named { subscription, .. }) = self.named.get_mut(&key) else {
+            self.start_named(key, declared, filter, false, 0);
+            return;
+        };
+        if !has_same_terms(subscription, &declared) {
+            tracing::warn!(
+                name = ?declared.name,
+                "a declared subscription exists on other terms, and stays so: delete it to change it"
+            );
+        }
+        subscription.owner = declared.owner.or(subscription.owner.take());
+    }
+
+    fn start_named(
+        &mut self,
+        key: NamedKey,
+        subscription: Subscription,
+        filter: Filter,
+        retroactive: bool,
+        consumers: usize,
+    ) -> QueueHandle {
         self.drop_named(&key);
         let (hub, empty) = (self.hub(), Tally::default());
         let id = BacklogId(hub.next_id());
-        let stored = durable.then(|| {
+        let stored = key.durable.then(|| {
             self.log_creation(id, Definition::Subscription(subscription.clone()));
             (&empty, &[][..])
         });
         let queue = self.start_subscription(id, &subscription.topic, filter, stored, retroactive);
-        self.named.insert(key, Named { id, subscription, consumers: 1 });
-        Ok(queue)
+        self.named.insert(key, Named { id, subscription, consumers });
+        queue
     }
 
     pub(super) fn check_room_to_subscribe(&self, filter: &Filter) -> Result<(), Refusal> {
@@ -147,8 +189,14 @@ impl Registry {
         }
     }
 
-    pub fn unsubscribe(&mut self, client_id: Option<Text>, name: Text) -> Result<(), Refusal> {
+    pub fn unsubscribe(
+        &mut self,
+        client_id: Option<Text>,
+        name: Text,
+        identity: &Identity,
+    ) -> Result<(), Refusal> {
         let key = NamedKey { client_id, name, durable: true };
+        self.check_named(&key, identity)?;
         match self.named.get(&key) {
             None => {
                 Err(invalid(format!("this client id has no durable subscription {:?}", key.name)))
@@ -241,6 +289,10 @@ impl Registry {
         *users += 1;
         meter.clone()
     }
+}
+
+fn has_same_terms(one: &Subscription, other: &Subscription) -> bool {
+    *one == Subscription { owner: one.owner.clone(), ..other.clone() }
 }
 
 fn in_use(key: &NamedKey) -> Refusal {

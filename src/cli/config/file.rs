@@ -14,7 +14,7 @@ use toml::Spanned;
 use super::Config;
 use crate::{
     Destination, Limits, Policy, WhenFull,
-    embed::{check_limits, check_policy, loopback},
+    embed::{Address, check_limits, check_policy},
 };
 
 type Key<T> = Option<Spanned<T>>;
@@ -114,7 +114,7 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
 }
 
 fn address(text: Spanned<String>) -> Result<String, Mistake> {
-    loopback(text.get_ref()).map_err(|error| mistake(&text, error))?;
+    Address::parse(text.get_ref()).map_err(|error| mistake(&text, error))?;
     Ok(text.into_inner())
 }
 

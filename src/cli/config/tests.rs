@@ -96,7 +96,6 @@ fn a_mistake_names_its_line() {
         ("", "data = x", "quoted"),
         ("", "listen = []", "needs an address"),
         ("listen = [\n'127.0.0.1:1',\n", "'61616']", "host:port"),
-        ("", "admin = '0.0.0.0:1'", "not a loopback address"),
         ("admin = '127.0.0.1:1'\n", "admin = '127.0.0.1:2'", "duplicate key"),
         ("[limits]\n", "message_size = 1", "`message_bytes`"),
         ("[limits]\n", "message_bytes = 'lots'", "\"lots\""),

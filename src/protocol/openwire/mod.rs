@@ -85,11 +85,6 @@ impl OpenWire {
         self.terms.map_or(Version::NEWEST, |terms| terms.version)
     }
 
-    /// A failover client replays its messages right behind its login, without waiting.
-    fn is_trusted(&self) -> bool {
-        self.logged_in || self.logins_pending > 0
-    }
-
     /// Takes one frame off `input`, if enough of it is there.
     fn next_step(
         &mut self,
@@ -107,6 +102,10 @@ impl OpenWire {
             return Err(Fault::Missing("type"));
         }
         let Some(&code) = rest.first() else { return Ok(None) };
+        // A failover client replays its messages right behind its login, without waiting.
+        if length > LOGIN_FRAME_BYTES && !self.logged_in && self.logins_pending > 0 {
+            return Ok(None);
+        }
         let oversize = self.is_oversize_message(code, length)?;
         let wanted = if oversize { length.min(ENVELOPE_BYTES) } else { length };
         let Some(frame) = take_frame(input, PREFIX_BYTES + wanted) else { return Ok(None) };
@@ -127,7 +126,7 @@ impl OpenWire {
     /// A message over its limit is refused and no more: if we hung up, a failover client would
     /// send it again for ever. Any other frame over its limit is a fault.
     fn is_oversize_message(&self, code: u8, length: usize) -> Result<bool, Fault> {
-        let (limit, when) = if !self.is_trusted() {
+        let (limit, when) = if !self.logged_in {
             (LOGIN_FRAME_BYTES, "before login")
         } else if codes::body_kind(code).is_none() {
             (COMMAND_BYTES, "for a command")

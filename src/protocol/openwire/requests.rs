@@ -68,7 +68,9 @@ impl OpenWire {
             codes::MESSAGE_PULL => header.asks(pull(fields)?),
             codes::TRANSACTION_INFO => transaction(header, fields)?,
             codes::CONNECTION_INFO => self.connect(header, fields)?,
-            codes::SESSION_INFO | codes::PRODUCER_INFO if !self.is_trusted() => {
+            codes::SESSION_INFO | codes::PRODUCER_INFO
+                if !self.logged_in && self.logins_pending == 0 =>
+            {
                 let refusal = Cause::OutOfOrder.because("log in first, with a ConnectionInfo");
                 return Ok(Step::Reply(header.owed(), Err(refusal)));
             }

@@ -249,10 +249,16 @@ fn one_of_each() -> Vec<Change> {
         selector: Some("p = 5".into()),
         no_local: true,
         shared: false,
+        owner: Some("o".into()),
     };
     let xid = Xid { format: 1, global: "g".into(), branch: "b".into() };
     let ticket = Ticket { position: first, shelf: Shelf::Kept, size: 800, attempts: 1 };
-    let branch = Branch { sends: vec![message(3, 1)], acks: vec![(ONE, ticket)], resends: true };
+    let branch = Branch {
+        sends: vec![message(3, 1)],
+        acks: vec![(ONE, ticket)],
+        resends: true,
+        owner: Some("o".into()),
+    };
     let recurrence = Recurrence {
         cron: Some("* * * * *".into()),
         delay_millis: 1,

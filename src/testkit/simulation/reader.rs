@@ -196,7 +196,8 @@ impl Reader {
         if self.style == Style::Commits {
             return self.commit(work, Job { sends, removals: acks, ..Job::default() }, world);
         }
-        self.branch = Some(Manager::prepare(work, Branch { sends, acks, resends: true }, world));
+        self.branch =
+            Some(Manager::prepare(work, Branch { sends, acks, resends: true, owner: None }, world));
     }
 
     fn commit(&mut self, work: Work, job: Job, world: &mut World) {

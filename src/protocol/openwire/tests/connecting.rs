@@ -58,15 +58,18 @@ fn a_login_carries_the_connection_id_and_whether_the_client_resends() {
 }
 
 #[test]
-fn large_frames_may_follow_a_login_at_once_but_not_a_refused_one() {
+fn a_large_frame_right_behind_a_login_waits_for_its_answer() {
     let large = Parcel { content: Some(vec![0; LOGIN_FRAME_BYTES]), ..Parcel::default() }.wire();
     assert!(Bench::greeted(12, &[]).fault(large.clone()).contains("before login"));
 
-    let mut bench = Bench::greeted(12, &[]);
-    let login = bench.request(connection_info(1, true));
-    bench.message(large.clone());
-    bench.reply(&login, Err(Cause::InvalidClientId.because("taken")));
-    assert!(bench.fault(large).contains("before login"));
+    for answer in [Ok(Answer::Done), Err(Cause::BadLogin.because("wrong"))] {
+        let (mut bench, is_accepted) = (Bench::greeted(12, &[]), answer.is_ok());
+        let login = bench.request(connection_info(1, true));
+        assert_eq!(bench.own_answer(large.clone()), []);
+        bench.reply(&login, answer);
+        assert_eq!(bench.feed(&[]).is_ok(), is_accepted);
+        assert_eq!(bench.requests.len(), usize::from(is_accepted));
+    }
 }
 
 #[test]
