@@ -38,7 +38,7 @@ pub use client::{
 };
 pub use command::{Counters, Xid};
 pub use config::{
-    DurableSubscription, Limits, Permission, Policy, Redelivery, Role, Tls, User, WhenFull,
+    DurableSubscription, Limits, Origins, Permission, Policy, Redelivery, Role, Tls, User, WhenFull,
 };
 pub use embed::{Broker, BrokerBuilder, StartError};
 pub use message::{Content, Destination, DestinationKind, Text, Value};

@@ -1,10 +1,6 @@
 //! A connection to a broker, embedded or remote.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     AckMode, Result, Session, XaSession,
@@ -119,9 +115,7 @@ impl ConnectOptions {
     }
 
     fn login(&self, resends: bool) -> Login {
-        // Not `fastrand`, which a program may have seeded: the name must never come again.
-        let [high, low] = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
-        let name = format!("ID:{high:016x}{:08x}:1", low as u32).into();
+        let name = Login::new_name();
         let (user, password) = self.user.clone().unzip();
         Login { name, client_id: self.client_id.clone(), user, password, resends, replays: false }
     }

@@ -1,6 +1,11 @@
 //! Who a client says it is, and what its socket shows of that.
 
-use std::{fmt, net::SocketAddr};
+use std::{
+    fmt,
+    hash::{BuildHasher, RandomState},
+    net::SocketAddr,
+    time::SystemTime,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +26,15 @@ pub struct Login {
     /// After a break the client also sends its unprepared branches again. No native client does.
     #[serde(skip)]
     pub replays: bool,
+}
+
+impl Login {
+    /// A name that no connection has had.
+    pub fn new_name() -> Text {
+        // Not `fastrand`, which a program may have seeded.
+        let [high, low] = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
+        format!("ID:{high:016x}{:08x}:1", low as u32).into()
+    }
 }
 
 /// Never shown, so that it reaches no log.

@@ -3,6 +3,7 @@
 mod access;
 mod clock;
 mod limits;
+mod origins;
 mod policies;
 mod policy;
 mod reloadable;
@@ -11,6 +12,7 @@ mod tls;
 pub use access::{Access, Permission, Role, User, check_pattern};
 pub use clock::Clock;
 pub use limits::Limits;
+pub use origins::Origins;
 pub use policies::Policies;
 pub use policy::{Policy, Redelivery, WhenFull};
 pub use reloadable::{DurableSubscription, Reloadable};

@@ -6,7 +6,7 @@ use super::{Broker, StartError, address::Address, runtime};
 use crate::{
     broker::{Settings, check_declared, check_declared_subscription, check_name},
     command::Link,
-    config::{Clock, DurableSubscription, Limits, Policy, Reloadable, Role, Tls, User},
+    config::{Clock, DurableSubscription, Limits, Origins, Policy, Reloadable, Role, Tls, User},
     message::Destination,
     server::tls::Certificates,
 };
@@ -32,6 +32,7 @@ pub struct BrokerBuilder {
     pub(super) settings: Settings,
     pub(super) reloadable: Reloadable,
     pub(super) tls: Option<Tls>,
+    pub(super) websocket_origins: Origins,
     pub(super) tap: Tap,
 }
 
@@ -108,6 +109,11 @@ impl BrokerBuilder {
 
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls: Some(tls), ..self }
+    }
+
+    /// Says which web pages may connect, in place of those that are served from loopback.
+    pub fn websocket_origins(self, websocket_origins: Origins) -> Self {
+        Self { websocket_origins, ..self }
     }
 
     /// Makes this queue or topic unless it exists.

@@ -32,4 +32,10 @@ impl Body {
         let Self::OpenWire { content, .. } = self;
         content.as_ref().map_or(0, Bytes::len)
     }
+
+    /// Its very bytes and their content type, for a consumer that it cannot be decoded for.
+    pub fn opaque(&self) -> (Bytes, &'static str) {
+        let Self::OpenWire { content, .. } = self;
+        (content.clone().unwrap_or_default(), "application/x-openwire-body")
+    }
 }

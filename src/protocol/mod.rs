@@ -4,6 +4,8 @@ mod framing;
 pub mod native;
 pub mod openwire;
 mod output;
+pub mod stomp;
+pub mod websocket;
 
 use std::time::Duration;
 
@@ -30,6 +32,17 @@ pub trait Protocol {
 
     fn encode(&mut self, event: Event, output: &mut Output);
 
+    /// Does what follows from events, or from bytes having left `output`. It is called after each
+    /// step of the connection, so it must be cheap when there is nothing to do.
+    fn follow_up(&mut self, _: &mut Vec<Request>, _: &mut Output) -> Result<(), Hangup> {
+        Ok(())
+    }
+
+    /// While this is false, the socket is not read.
+    fn wants_input(&self) -> bool {
+        true
+    }
+
     /// `None` until the handshake is over.
     fn liveness(&self) -> Option<Liveness>;
 
@@ -40,12 +53,23 @@ pub trait Protocol {
     fn heartbeat(&mut self, output: &mut Output);
 }
 
+/// Writes what goes in front of a frame of this length, which is UTF-8 or not.
+pub type Envelope = fn(usize, bool, &mut Output);
+
+/// For a frame that goes straight onto the socket.
+pub const NO_ENVELOPE: Envelope = |_, _, _| {};
+
 /// How each side learns that the other has died.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Unwatched,
     /// Either side may give up after this long a silence.
     Within(Duration),
+    /// The peer must hear from us within `ours`, and we give up after `theirs` of silence.
+    Apart {
+        ours: Option<Duration>,
+        theirs: Option<Duration>,
+    },
 }
 
 /// Why a protocol reads no further.

@@ -37,7 +37,7 @@ use limits::MAX_TEXT_BYTES;
 use syntax::Connective;
 
 /// Opens a selector whose strings are read as the type of whatever they meet.
-const CONVERT_PREFIX: &str = "convert_string_expressions:";
+pub const CONVERT_PREFIX: &str = "convert_string_expressions:";
 
 const QUICK_TEXT_BYTES: usize = 4096;
 /// The functions that compile a regular expression.

@@ -45,6 +45,7 @@ pub async fn drive(
         output: Output::default(),
         requests: Vec::new(),
         request_bytes: 0,
+        gathered_bytes: 0,
         login: None,
         answer_bytes: 0,
         paces: Vec::new(),
@@ -73,6 +74,15 @@ async fn write(socket: &mut (impl AsyncWrite + Unpin), output: &mut Output) -> i
     }
 }
 
+impl From<Hangup> for Ending {
+    fn from(hangup: Hangup) -> Self {
+        match hangup {
+            Hangup::Done => Self::Left,
+            Hangup::Broken(reason) => Self::Broken(reason),
+        }
+    }
+}
+
 struct Driver<P> {
     protocol: P,
     link: Link,
@@ -82,6 +92,8 @@ struct Driver<P> {
     requests: Vec<Request>,
     /// How much input they were decoded from.
     request_bytes: usize,
+    /// Input that has been taken, and has come to no request yet: the parts of a large message.
+    gathered_bytes: usize,
     /// Of a first login that has no answer yet. Until it has, a stranger can send no more.
     login: Option<Receipt>,
     /// What the protocol has answered by itself since the output last drained.
@@ -106,8 +118,9 @@ impl<P: Protocol> Driver<P> {
             if self.watch.starts(self.protocol.liveness()) {
                 timer.as_mut().reset(self.watch.next_tick());
             }
+            self.protocol.follow_up(&mut self.requests, &mut self.output)?;
             let has_requests = !self.requests.is_empty();
-            let listening = !has_requests && self.login.is_none();
+            let listening = !has_requests && self.login.is_none() && self.protocol.wants_input();
             let drained = self.output.remaining() < DRAINED_BYTES;
             if drained {
                 self.paces.clear();
@@ -144,16 +157,15 @@ impl<P: Protocol> Driver<P> {
 
     fn decode(&mut self) -> Result<(), Ending> {
         let (unread, unsent) = (self.input.bytes.len(), self.output.remaining());
-        match self.protocol.decode(&mut self.input.bytes, &mut self.requests, &mut self.output) {
-            Ok(()) => {}
-            Err(Hangup::Done) => return Err(Ending::Left),
-            Err(Hangup::Broken(reason)) => return Err(Ending::Broken(reason)),
+        self.protocol.decode(&mut self.input.bytes, &mut self.requests, &mut self.output)?;
+        self.gathered_bytes += unread - self.input.bytes.len();
+        if !self.requests.is_empty() {
+            self.request_bytes = mem::take(&mut self.gathered_bytes);
         }
         if !self.protocol.is_logged_in() {
             let login = self.requests.iter().rfind(|it| matches!(it.command, Command::Connect(_)));
             self.login = login.and_then(|it| it.receipt);
         }
-        self.request_bytes = unread - self.input.bytes.len();
         // To stop reading instead could deadlock a client that writes from its reading thread.
         self.answer_bytes += self.output.remaining() - unsent;
         if self.answer_bytes > UNREAD_ANSWER_BYTES {
@@ -166,6 +178,7 @@ impl<P: Protocol> Driver<P> {
         // The next read is likely to bring as many again.
         let next = Vec::with_capacity(self.requests.len());
         self.link.requests.submit(mem::replace(&mut self.requests, next), room);
+        self.request_bytes = 0;
     }
 
     fn encode(&mut self, events: Vec<Event>) -> Result<(), Ending> {

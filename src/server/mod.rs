@@ -20,12 +20,15 @@ use tokio::{
 pub use self::{crowd::Crowd, listener::Listener};
 use self::{crowd::Seat, driver::drive, input::Input};
 use crate::{
-    command::{Link, Origin, Refusal},
-    config::Limits,
+    command::{Link, Login, Origin, Refusal},
+    config::{Limits, Origins},
     message::Text,
     protocol::{
+        NO_ENVELOPE,
         native::{self, Native},
         openwire::OpenWire,
+        stomp::{self, Stomp},
+        websocket::{self, WebSocket},
     },
 };
 
@@ -48,6 +51,7 @@ pub struct Gate {
     /// Opens a connection to the broker. It is called on the thread that drives the socket.
     pub link: Arc<dyn Fn(Origin) -> Link + Send + Sync>,
     pub limits: Limits,
+    pub websocket_origins: Origins,
     pub crowd: Arc<Crowd>,
     /// The same after a restart, and different for each broker.
     pub broker_id: Text,
@@ -86,6 +90,7 @@ async fn converse(
         Ok(input) => input,
         Err(ending) => return ending,
     };
+    let new_stomp = |envelope| Stomp::new(Login::new_name(), &gate.limits, envelope);
     match input.bytes[..] {
         // The size of a frame that is small enough to come before login.
         [0, 0, ..] => {
@@ -95,6 +100,16 @@ async fn converse(
         _ if input.bytes.starts_with(&native::MAGIC[..GREETING_BYTES]) => {
             let protocol = Native::new(gate.limits.message_bytes);
             drive(socket, input, protocol, (gate.link)(origin), seat, deadline).await
+        }
+        // Boxed, so that the other protocols' connections do not pay for their state.
+        _ if stomp::is_greeting(&input.bytes) => {
+            let protocol = new_stomp(NO_ENVELOPE);
+            Box::pin(drive(socket, input, protocol, (gate.link)(origin), seat, deadline)).await
+        }
+        _ if websocket::is_greeting(&input.bytes) => {
+            let origins = gate.websocket_origins.clone();
+            let protocol = WebSocket::new(origins, stomp::SUBPROTOCOLS, new_stomp);
+            Box::pin(drive(socket, input, protocol, (gate.link)(origin), seat, deadline)).await
         }
         _ => {
             let start = input.bytes[..GREETING_BYTES].escape_ascii();

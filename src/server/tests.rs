@@ -81,6 +81,7 @@ fn gate(arbiters: Vec<ArbiterHandle>) -> (Gate, UnboundedReceiver<Far>) {
             arbiters,
             link,
             limits: Limits::default(),
+            websocket_origins: Default::default(),
             crowd: Crowd::new(100),
             broker_id: "broker-1".into(),
         },

@@ -46,14 +46,21 @@ impl Watch {
     }
 
     fn period(&self) -> Duration {
-        match self.liveness {
-            Some(Liveness::Within(limit)) => {
-                // Rounded up, so that this many ticks do reach the limit.
-                let period = limit / TICKS_TO_GIVE_UP + Duration::from_nanos(1);
-                period.clamp(SHORTEST_TICK, LONGEST_TICK)
-            }
-            _ => LONGEST_TICK,
-        }
+        let shortest = self.limits().into_iter().flatten().flatten().min();
+        shortest.map_or(LONGEST_TICK, |limit| {
+            // Rounded up, so that this many ticks do reach the limit.
+            let period = limit / TICKS_TO_GIVE_UP + Duration::from_nanos(1);
+            period.clamp(SHORTEST_TICK, LONGEST_TICK)
+        })
+    }
+
+    /// How long we, and the peer, may be silent.
+    fn limits(&self) -> Option<[Option<Duration>; 2]> {
+        self.liveness.map(|liveness| match liveness {
+            Liveness::Unwatched => [None; 2],
+            Liveness::Within(limit) => [Some(limit); 2],
+            Liveness::Apart { ours, theirs } => [ours, theirs],
+        })
     }
 
     /// Silence is counted in ticks, not read off the clock, so that a pause of our own is not
@@ -62,11 +69,11 @@ impl Watch {
         let (read, written) = (mem::take(&mut self.bytes_read), mem::take(&mut self.bytes_written));
         let silent = listening && read == 0;
         self.silence = if silent { self.silence + self.period() } else { Duration::ZERO };
-        let heartbeat = match self.liveness.ok_or(Ending::NoHandshake)? {
-            Liveness::Within(limit) if self.silence >= limit => return Err(Ending::Silent(limit)),
-            Liveness::Within(_) => written == 0,
-            Liveness::Unwatched => false,
-        };
+        let [ours, theirs] = self.limits().ok_or(Ending::NoHandshake)?;
+        if let Some(limit) = theirs.filter(|&limit| self.silence >= limit) {
+            return Err(Ending::Silent(limit));
+        }
+        let heartbeat = ours.is_some() && written == 0;
         Ok(Chores { heartbeat, shrink: read + written < BUSY_BYTES })
     }
 }
@@ -105,6 +112,16 @@ mod tests {
         watch.bytes_written = BUSY_BYTES;
         assert_eq!(watch.tick(true).unwrap(), Chores { heartbeat: false, shrink: false });
         assert_eq!(watch.tick(true).unwrap(), Chores { heartbeat: true, shrink: true });
+    }
+
+    #[test]
+    fn each_direction_can_be_watched_alone() {
+        let second = Some(Duration::from_secs(1));
+        let mut beating = watching(Liveness::Apart { ours: second, theirs: None });
+        assert!((0..100).all(|_| beating.tick(true).unwrap().heartbeat));
+        let mut listening = watching(Liveness::Apart { ours: None, theirs: second });
+        assert!((0..2).all(|_| !listening.tick(true).unwrap().heartbeat));
+        assert!(listening.tick(true).is_err());
     }
 
     #[test]
