@@ -1,20 +1,26 @@
 //! The `postino` command.
 
 mod config;
+mod logs;
+mod reload;
 mod serve;
 mod store;
 mod stress;
+mod user;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
+
+use self::logs::LogFormat;
 
 /// A JMS message broker that runs in place of ActiveMQ.
 #[derive(Parser)]
 #[command(version)]
 enum Command {
     Serve(serve::Serve),
+    Config(config::Show),
+    User(user::User),
     Store(store::Store),
     Stress(stress::Stress),
 }
@@ -26,13 +32,17 @@ type Failure = Box<dyn std::error::Error>;
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
     let command = Command::parse();
-    // A stress run's clients would warn of each connection that it drops.
-    let level = if matches!(command, Command::Stress(_)) { "error" } else { "warn,postino=info" };
-    let filter = EnvFilter::try_from_env("POSTINO_LOG").unwrap_or_else(|_| level.into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    match command {
+        // Its configuration says how.
+        Command::Serve(_) => {}
+        // A stress run's clients would warn of each connection that it drops.
+        Command::Stress(_) => logs::start("error", LogFormat::Text),
+        _ => logs::start(logs::USUAL, LogFormat::Text),
+    }
     let outcome = match command {
         Command::Serve(serve) => serve.run().await,
+        Command::Config(config) => config.run(),
+        Command::User(user) => user.run(),
         Command::Store(store) => store.run(),
         Command::Stress(stress) => stress.run().await,
     };

@@ -9,6 +9,8 @@ use crate::message::{Destination, DestinationKind, Text};
 /// The one role that needs no definition: it is granted everything.
 pub const ADMIN_ROLE: &str = "admin";
 
+pub const PASSWORD_BYTES: usize = 1024;
+
 /// Checking a password takes this much memory at most, in KiB.
 const LARGEST_HASH_MEMORY: u32 = 1 << 20;
 
@@ -80,8 +82,7 @@ impl User {
 
     /// Hashes the password now, which takes some tens of milliseconds.
     pub fn password(self, password: impl AsRef<str>) -> Self {
-        let hash = Argon2::default().hash_password(password.as_ref().as_bytes());
-        self.password_hash(hash.expect("the system gives random bytes").to_string())
+        self.password_hash(hash_password(password.as_ref()))
     }
 
     /// An Argon2 hash as `postino user` writes it.
@@ -181,6 +182,11 @@ impl Access {
             _ => Ok(()),
         }
     }
+}
+
+pub fn hash_password(password: &str) -> String {
+    let hash = Argon2::default().hash_password(password.as_bytes());
+    hash.expect("the system gives random bytes").to_string()
 }
 
 pub fn check_role_name(name: &str) -> Result<(), String> {

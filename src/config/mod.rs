@@ -9,7 +9,9 @@ mod policy;
 mod reloadable;
 mod tls;
 
-pub use access::{Access, Permission, Role, User, check_pattern};
+pub use access::{Access, PASSWORD_BYTES, Permission, Role, User, check_pattern};
+#[cfg(feature = "cli")]
+pub use access::{check_grant, check_hash, check_role_name, hash_password};
 pub use clock::Clock;
 pub use limits::Limits;
 pub use origins::Origins;

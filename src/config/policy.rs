@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The rules for the destinations that match a pattern.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +46,7 @@ impl Policy {
 }
 
 /// What becomes of a send to a full destination.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum WhenFull {
     /// The message is kept, and its producer waits for the receipt until there is room again.

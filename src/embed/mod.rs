@@ -21,6 +21,8 @@ pub(crate) use self::{
     builder::{check_limits, check_policy},
 };
 pub use self::{builder::BrokerBuilder, error::StartError};
+#[cfg(feature = "cli")]
+pub(crate) use crate::broker::{check_declared, check_declared_subscription};
 use crate::{
     broker::Core,
     command::{Counters, Link},

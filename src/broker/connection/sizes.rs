@@ -3,7 +3,7 @@
 
 use crate::{
     command::{Cause, Command, PROPERTY_BYTES, Refusal, TransactionId, Xid},
-    config::Limits,
+    config::{Limits, PASSWORD_BYTES},
     message::{Message, Text},
 };
 
@@ -19,7 +19,11 @@ pub fn check_command(command: &Command) -> Result<(), Refusal> {
         Command::Connect(login) => name("a connection's name", Some(&login.name))
             .and(name("a client id", login.client_id.as_ref()))
             .and(name("a user's name", login.user.as_ref()))
-            .and(name("a password", login.password.as_ref().map(|it| it.reveal().into()).as_ref())),
+            .and(check(
+                "a password",
+                login.password.as_ref().map_or(0, |it| it.reveal().len()),
+                PASSWORD_BYTES,
+            )),
         Command::Consume(_, consume) => {
             name("a subscription's name", consume.subscription.as_ref())
         }

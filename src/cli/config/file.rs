@@ -11,13 +11,20 @@ use humantime_serde::Serde;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Config;
+use super::{
+    Config,
+    access::{self, Named, RoleTable, TlsTable, UserTable},
+    hints::with_hint,
+};
 use crate::{
-    Destination, Limits, Policy, WhenFull,
-    embed::{Address, check_limits, check_policy},
+    Destination, DestinationKind, DurableSubscription, Limits, Policy, Text, WhenFull,
+    cli::logs::LogFormat,
+    config::check_pattern,
+    embed::{Address, check_declared, check_declared_subscription, check_limits, check_policy},
 };
 
-type Key<T> = Option<Spanned<T>>;
+pub type Key<T> = Option<Spanned<T>>;
+pub type List = Option<Vec<Spanned<String>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +35,30 @@ struct File {
     limits: Option<LimitsTable>,
     #[serde(default)]
     policy: Vec<Spanned<PolicyTable>>,
+    log_format: Option<LogFormat>,
+    anonymous: List,
+    auto_create: Option<bool>,
+    queues: List,
+    topics: List,
+    tls: Option<TlsTable>,
+    #[serde(default)]
+    subscription: Vec<Spanned<SubscriptionTable>>,
+    #[serde(default)]
+    role: Named<RoleTable>,
+    #[serde(default)]
+    user: Named<UserTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table that starts with [[subscription]]")]
+struct SubscriptionTable {
+    name: String,
+    topic: String,
+    client_id: Option<Text>,
+    selector: Key<Text>,
+    #[serde(default)]
+    shared: bool,
+    user: Key<String>,
 }
 
 #[derive(Deserialize)]
@@ -81,15 +112,29 @@ pub struct Mistake {
     pub problem: String,
 }
 
-fn mistake<T>(value: &Spanned<T>, problem: impl ToString) -> Mistake {
-    Mistake { at: value.span().start, problem: problem.to_string() }
+pub fn mistake<T>(value: &Spanned<T>, problem: impl ToString) -> Mistake {
+    Mistake { at: value.span().start, problem: with_hint(problem.to_string(), |_| false) }
+}
+
+pub fn checked<T>(
+    value: Spanned<T>,
+    check: impl FnOnce(&T) -> Result<(), String>,
+) -> Result<T, Mistake> {
+    check(value.get_ref()).map_err(|problem| mistake(&value, problem))?;
+    Ok(value.into_inner())
+}
+
+/// Whether this is a key with a plain value, which belongs above the tables.
+fn is_top_level(key: &str) -> bool {
+    let fits = |value| toml::from_str::<File>(&format!("{key} = {value}")).is_ok();
+    !["policy", "subscription"].contains(&key) && ["'text'", "true", "[]"].into_iter().any(fits)
 }
 
 /// A relative path is taken from `folder`.
 pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
     let file: File = toml::from_str(text).map_err(|error| Mistake {
         at: error.span().unwrap_or_default().start,
-        problem: error.message().into(),
+        problem: with_hint(error.message().into(), is_top_level),
     })?;
     let mut config = Config::default();
     if let Some(data) = file.data {
@@ -105,10 +150,26 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         config.listen = listen.into_inner().into_iter().map(address).collect::<Result<_, _>>()?;
     }
     config.admin = file.admin.map_or(Ok(config.admin), address)?;
-    config.limits = file.limits.map_or(Ok(config.limits), LimitsTable::read)?;
+    config.limits = file.limits.map_or(Ok(config.limits), |it| it.read(Limits::default()))?;
     for table in file.policy {
         let pattern = pattern(&table, &config.policies)?;
         config.policies.push((pattern, table.into_inner().read()?));
+    }
+    config.log_format = file.log_format.unwrap_or(config.log_format);
+    config.tls = file.tls.map(|table| table.read(folder));
+    config.access = access::read(file.role, file.user, file.anonymous)?;
+    config.auto_create = file.auto_create.unwrap_or(config.auto_create);
+    for (kind, names) in
+        [(DestinationKind::Queue, file.queues), (DestinationKind::Topic, file.topics)]
+    {
+        for name in names.into_iter().flatten() {
+            let declared = Destination::parse(name.get_ref(), kind);
+            check_declared(&declared).map_err(|problem| mistake(&name, problem))?;
+            config.destinations.push(declared);
+        }
+    }
+    for table in file.subscription {
+        config.subscriptions.push(subscription(table, &config)?);
     }
     Ok(config)
 }
@@ -130,19 +191,49 @@ fn pattern(
             return Err(mistake(table, problem));
         }
     };
-    let members = pattern.members();
-    let is_unclear = |segment: &str| segment.len() > 1 && segment.contains(['*', '>']);
-    let is_taken = |member| earlier.iter().any(|(other, _)| other.members().contains(member));
-    let problem = if members.is_empty() || pattern.name().trim().is_empty() {
-        "a policy needs a name or a pattern: \">\" covers every name".into()
-    } else if members.iter().flat_map(Destination::segments).any(is_unclear) {
-        "`*` and `>` stand for whole segments between dots, as in \"orders.*\"".into()
-    } else if let Some(member) = members.iter().find(|member| is_taken(member)) {
-        format!("{member} has a policy already: put its settings in one")
-    } else {
-        return Ok(pattern);
+    check_pattern(&pattern).map_err(|problem| mistake(name, problem))?;
+    let is_taken = |member: &_| earlier.iter().any(|(other, _)| other.members().contains(member));
+    match pattern.members().into_iter().find(is_taken) {
+        Some(it) => {
+            Err(mistake(name, format!("{it} has a policy already: put its settings in one")))
+        }
+        None => Ok(pattern),
+    }
+}
+
+fn subscription(
+    table: Spanned<SubscriptionTable>,
+    config: &Config,
+) -> Result<DurableSubscription, Mistake> {
+    let at = table.span().start;
+    let SubscriptionTable { name, topic, client_id, selector, shared, user } = table.into_inner();
+    let is_known = |name: &String| match config.access.users.contains_key(&**name) {
+        true => Ok(()),
+        false => Err(format!("a subscription names the user {name:?}, who is not in the file")),
     };
-    Err(mistake(name, problem))
+    let user = user.map(|name| checked(name, is_known)).transpose()?.map(Into::into);
+    let declared =
+        DurableSubscription { client_id, shared, user, ..DurableSubscription::new(name, topic) };
+    let is_same = |it: &DurableSubscription| {
+        (&it.name, &it.client_id) == (&declared.name, &declared.client_id)
+    };
+    if config.subscriptions.iter().any(is_same) {
+        return Err(Mistake { at, problem: "this name and client id are declared already".into() });
+    }
+    check_declared_subscription(&declared).map_err(|problem| Mistake { at, problem })?;
+    let mut draft = Draft { settings: declared, check: check_declared_subscription };
+    draft.set(selector, |it, selector| it.selector = Some(selector))?;
+    Ok(draft.settings)
+}
+
+/// Takes `key=value`, as the file would but with no quotes.
+pub fn set_limit(limits: Limits, setting: &str) -> Result<Limits, String> {
+    let (key, value) = setting.split_once('=').ok_or("write it as KEY=VALUE")?;
+    let value =
+        value.trim().parse::<i64>().map_or_else(|_| value.trim().into(), toml_edit::Value::from);
+    let table: LimitsTable = toml::from_str(&format!("{key} = {value}"))
+        .map_err(|error| with_hint(error.message().into(), |_| false))?;
+    table.read(limits).map_err(|it| it.problem)
 }
 
 /// Settings that are checked after each key, so that the key at fault is known.
@@ -165,8 +256,8 @@ fn in_memory(size: ByteSize) -> usize {
 }
 
 impl LimitsTable {
-    fn read(self) -> Result<Limits, Mistake> {
-        let mut draft = Draft { settings: Limits::default(), check: check_limits };
+    fn read(self, settings: Limits) -> Result<Limits, Mistake> {
+        let mut draft = Draft { settings, check: check_limits };
         macro_rules! set {
             ($convert:path: $($key:ident),*) => {
                 $(draft.set(self.$key, |it, value| it.$key = $convert(value))?;)*

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::{Redelivery, WhenFull};
+use crate::{Permission, Redelivery, Role, User, WhenFull};
 
 fn parse(text: &str) -> Result<Config, String> {
     Config::parse(text, Path::new("etc/postino.toml")).map_err(|error| error.to_string())
@@ -37,8 +37,71 @@ fn the_documented_example_means_what_it_says() {
             (Destination::queue("orders.>"), orders),
             (Destination::topic("prices.*"), prices),
         ],
+        log_format: LogFormat::Json,
+        auto_create: false,
+        destinations: vec![Destination::queue("orders.new"), Destination::topic("prices.tea")],
+        subscriptions: vec![
+            DurableSubscription::new("dear", "prices.*").client_id("audit").selector("price > 10"),
+        ],
+        ..Config::default()
     };
     assert_eq!(parse(documented_example()), Ok(expected));
+}
+
+/// With a real hash in the place of the shortened ones.
+fn documented_users() -> String {
+    let page = include_str!("../../../docs/security.md");
+    let blocks = page.split("```toml\n").skip(1).map(|it| it.split_once("```").unwrap().0);
+    blocks.collect::<String>().replace("$argon2id$...", HASH)
+}
+
+const HASH: &str = "$argon2id$v=19$m=8,t=1,p=1$c2FsdHNhbHQ$AAAAAAAAAAAAAAAAAAAAAA";
+
+#[test]
+fn the_documented_users_are_what_they_seem() {
+    let Config { access, tls, .. } = parse(&documented_users()).unwrap();
+    let shop = Role::new()
+        .grant(Permission::Send, Destination::queue("orders.>"))
+        .grant(Permission::Consume, Destination::topic("prices.*"))
+        .grant(Permission::Create, Destination::queue("orders.>"))
+        .grant(Permission::Create, Destination::new(crate::DestinationKind::TempQueue, ">"));
+    let till = User::new().password_hash(HASH).role("listener").client_id("till-7");
+    assert_eq!(access.roles["shop"], shop);
+    assert_eq!(access.users["till"], till.subscription("prices", "prices.*"));
+    assert_eq!(tls, Some(Tls::new("etc/broker.pem", "etc/broker.key")));
+}
+
+#[test]
+fn what_is_shown_reads_back_the_same_but_for_secrets() {
+    let odd =
+        "limits = { xa_bytes = 1001, connections = 3 }\n[user.'a \"b\".c']\ncertificate = true";
+    for text in [documented_example(), &documented_users(), odd] {
+        let read = |text: &str| Config::parse(text, Path::new("/etc/postino.toml")).unwrap();
+        let config =
+            read(&format!("{}{text}", if text.contains("data =") { "" } else { "data = '/d'\n" }));
+        let shown = show::document(&config).to_string();
+        assert!(!shown.contains("argon2"), "{shown}");
+        assert_eq!(read(&shown.replace("(hidden)", HASH)), config, "{shown}");
+    }
+}
+
+#[test]
+fn every_limit_is_shown() {
+    let shown = show::document(&Config::default());
+    let count = format!("{:?}", Limits::default()).matches(':').count();
+    assert_eq!(shown["limits"].as_table().unwrap().len(), count);
+}
+
+#[test]
+fn a_change_that_no_reload_makes_is_named() {
+    let new = parse("admin = '127.0.0.1:1'\nqueues = ['q']\nlimits.connections = 5").unwrap();
+    assert!(new.needing_restart(&Config::default()).iter().eq(["admin", "limits"]));
+}
+
+#[test]
+fn the_default_ports_are_activemqs_on_loopback() {
+    let Config { listen, admin, .. } = Config::default();
+    assert_eq!((&*listen[0], &*admin), ("127.0.0.1:61616", "127.0.0.1:8161"));
 }
 
 #[test]
@@ -91,7 +154,36 @@ fn a_mistake_names_its_line() {
     const POLICY: &str = "[[policy]]\nqueue = 'q'\n";
     // Each is on the last line.
     let mistakes = [
-        ("", "dta = 'x'", "unknown field `dta`, expected one of `data`"),
+        ("", "dta = 'x'", "unknown field `dta`: did you mean `data`?"),
+        ("", "xyzzy = 'x'", "unknown field `xyzzy`, expected one of `data`"),
+        ("[limits]\n", "listen = []", "above the first [table]"),
+        ("", "listen = '127.0.0.1:1'", "between [ and ]"),
+        ("", "log_format = 'JSON'", "did you mean `json`?"),
+        ("", "anonymous = ['admins']", "did you mean `admin`?"),
+        ("", "queues = ['a.*']", "name one destination"),
+        ("", "[role.admin]", "built in"),
+        ("[role.r]\n", "send = ['orders']", "must start with queue://"),
+        ("[role.r]\n", "send = ['queue://orders*']", "whole segments"),
+        ("[role.r]\n", "send = ['temp-queue://ID:1']", "grant all of them"),
+        ("[role.r]\n", "subscribe = ['queue://q']", "on a topic"),
+        ("", "[user.anna]", "needs a password"),
+        ("[user.anna]\n", "password = 'secret'", "did you mean `password_hash`?"),
+        ("[user.anna]\n", "password_hash = 'secret'", "`postino user hash`"),
+        ("[role.shop]\n[user.anna]\n", "roles = ['shpo']", "did you mean `shop`?"),
+        ("", "user.'a:b'.certificate = true", "without a colon"),
+        (
+            "user.a = { certificate = true, client_id = 'c' }\n",
+            "user.b = { certificate = true, client_id = 'c' }",
+            "fixed for the user \"a\"",
+        ),
+        ("", "subscription = [{ name = 'n', topic = 't' }]", "needs a client_id"),
+        (
+            "[[subscription]]\nname = 'n'\ntopic = 't'\nshared = true\n",
+            "selector = 'a ='",
+            "selector",
+        ),
+        ("[[subscription]]\nname = 'n'\ntopic = 't'\n", "user = 'x'", "not in the file"),
+        ("", "tls = { certificate = 'c' }", "`key`"),
         ("", "data = ''", "name of a folder"),
         ("", "data = x", "quoted"),
         ("", "listen = []", "needs an address"),
