@@ -32,6 +32,13 @@ pub enum Command {
     /// With the number of handouts that reached it: those still on their way come back.
     Detach(ConsumerKey, u64),
     Credit(ConsumerKey, i64),
+    /// Replaces its credit: it may have been handed `total` messages in all. With `drain`, what
+    /// it cannot use now lapses, and [`Effects::drained`] then has this number.
+    Allow {
+        key: ConsumerKey,
+        total: u64,
+        drain: Option<u64>,
+    },
     Pull(ConsumerKey, Option<Pull>),
     /// The bytes of a paced [`Round`] have left the broker.
     Flowed(ConsumerKey, usize),

@@ -22,6 +22,8 @@ pub struct Consumer {
     pub terms: Terms,
     pub credit: i64,
     pub pull: Option<Pull>,
+    /// The number to report once its credit is used up, or has lapsed.
+    pub drain: Option<u64>,
     /// What it has looked at and cannot take, so that it never looks twice.
     pub passed: Ranges<Position>,
     pub browse: Option<Box<Browse>>,
@@ -39,6 +41,7 @@ impl Consumer {
             terms,
             credit: 0,
             pull: None,
+            drain: None,
             passed: Ranges::default(),
             browse,
             handed_out: 0,
@@ -58,6 +61,11 @@ impl Consumer {
         let span = Position::new(end.lane(), 0)..end;
         replies.into_iter().for_each(|replies| replies.cover(span.clone()));
         self.passed.insert(span);
+    }
+
+    pub fn allow(&mut self, total: u64, drain: Option<u64>) {
+        let credit = total.saturating_sub(self.handed_out).try_into().unwrap_or(i64::MAX);
+        (self.credit, self.drain) = (credit, drain);
     }
 
     pub fn has_room(&self) -> bool {

@@ -153,6 +153,9 @@ impl Backlog {
 
     fn report_drained(&mut self, place: usize) {
         let consumer = &mut self.consumers[place];
+        if consumer.drain.is_some() {
+            consumer.credit = 0;
+        }
         if let Some(Pull::Drain(number)) = consumer.pull {
             consumer.pull = None;
             self.effects.drained.push((consumer.key, number));

@@ -124,6 +124,7 @@ impl Backlog {
             Command::Attach(key, terms) => self.attach(key, terms),
             Command::Detach(key, received) => self.detach(key, received, now),
             Command::Credit(key, credit) => self.update(key, |consumer| consumer.credit += credit),
+            Command::Allow { key, total, drain } => self.update(key, |it| it.allow(total, drain)),
             Command::Pull(key, pull) => self.update(key, |consumer| consumer.pull = pull),
             Command::Flowed(key, bytes) => self.update(key, |consumer| consumer.flowed(bytes)),
             Command::Settle(positions, verdict) => {
@@ -160,7 +161,11 @@ impl Backlog {
             self.stock.trim(room, Position::START);
         }
         self.start_read(wanted);
-        self.effects.rounds.extend(self.consumers.iter_mut().filter_map(Consumer::end_round));
+        for consumer in &mut self.consumers {
+            self.effects.rounds.extend(consumer.end_round());
+            let drained = consumer.drain.take_if(|_| consumer.credit <= 0);
+            self.effects.drained.extend(drained.map(|number| (consumer.key, number)));
+        }
         if self.rest_time().is_some_and(|time| time <= now) {
             self.rest();
         }

@@ -146,7 +146,7 @@ impl Topic {
     fn retain(&mut self, message: &Message) {
         if is_to_retain(message) {
             let properties = message.properties.edited(&[RETAIN], &[(RETAINED, true.into())]);
-            let has_body = message.body.encoded_len() > 0;
+            let has_body = !message.body.is_empty();
             self.set_retained(
                 has_body.then(|| Arc::new(Message { properties, ..message.clone() })),
             );

@@ -29,6 +29,11 @@ impl Event {
             Self::Deliveries(..) | Self::Advisory(..) => 0,
             Self::Reply(_, Err(refusal)) | Self::Failed(refusal) => OVERHEAD + refusal.reason.len(),
             Self::Reply(_, Ok(Answer::InDoubt(xids))) => OVERHEAD * (1 + xids.len()),
+            Self::Reply(_, Ok(Answer::Subscription(it))) => {
+                OVERHEAD
+                    + it.destination.name().len()
+                    + it.selector.as_ref().map_or(0, |it| it.len())
+            }
             _ => OVERHEAD,
         }
     }
@@ -41,6 +46,8 @@ pub enum Answer {
     /// The branch had nothing to commit, and is finished.
     ReadOnly,
     InDoubt(Vec<Xid>),
+    /// What to consume in order to resume a durable subscription.
+    Subscription(Box<Consume>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -22,7 +22,7 @@ pub use link::{Link, Outbox, Pace, Submission, link};
 pub use login::{Login, Origin, Password};
 pub use refusal::{Cause, Refusal};
 pub use request::{
-    Ack, Command, Consume, DeliveryRef, Outcome, PROPERTY_BYTES, Request, Seen, Wait,
+    Ack, Command, Consume, Credit, DeliveryRef, Outcome, PROPERTY_BYTES, Request, Seen, Wait,
 };
 
 /// The client's number for a request, repeated in the reply.

@@ -69,6 +69,22 @@ pub enum Command {
 
     /// Does nothing. Its reply follows the sync of all that the connection has stored so far.
     Flush,
+
+    /// Gives a connection that logged in without a client id this one. Unless it is to be the
+    /// `sole` connection of that id, others may have it too.
+    Identify {
+        client_id: Text,
+        sole: bool,
+    },
+    /// Replaces the credit of a consumer that was opened [`on_credit`](Consume::on_credit).
+    Credit(ConsumerId, Credit),
+    /// Asks for the terms of a durable subscription of this client id, or a `global` one.
+    FindSubscription {
+        name: Text,
+        global: bool,
+    },
+    /// As `Unsubscribe`, for a [`global`](Consume::global) subscription.
+    UnsubscribeGlobal(Text),
 }
 
 impl Command {
@@ -90,7 +106,7 @@ impl Command {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Consume {
     pub destination: Destination,
     pub selector: Option<Text>,
@@ -111,6 +127,12 @@ pub struct Consume {
     /// After a rollback the client redelivers from its own memory, so its messages stay with it.
     /// Otherwise they go back, and the broker's redelivery policy applies.
     pub retries_itself: bool,
+    /// It has no window: it gets what [`Command::Credit`] allows, whatever it has acknowledged.
+    #[serde(skip)]
+    pub on_credit: bool,
+    /// Its shared subscription belongs to no client id, even if the connection has one.
+    #[serde(skip)]
+    pub global: bool,
 }
 
 impl Consume {
@@ -128,8 +150,19 @@ impl Consume {
             priority: 0,
             retroactive: false,
             retries_itself: false,
+            on_credit: false,
+            global: false,
         }
     }
+}
+
+/// A consumer of several queues may get more than its credit, and so may one that lowers it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credit {
+    /// How many deliveries it may have had since it opened.
+    pub total: u64,
+    /// What cannot be used now lapses, and then one [`Empty`](super::Event::Empty) follows.
+    pub drain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

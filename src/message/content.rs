@@ -77,7 +77,10 @@ impl Body {
 
     /// A compressed body is inflated to at most `limit` bytes.
     pub fn decode(&self, limit: usize) -> Result<Content, Unreadable> {
-        let Self::OpenWire { kind, compressed, content } = self;
+        let (kind, compressed, content) = match self {
+            Self::OpenWire { kind, compressed, content } => (kind, compressed, content),
+            Self::Amqp(sections) => return Ok(sections.decode()?),
+        };
         let bytes = match content {
             Some(content) if *compressed && !content.is_empty() => inflate(*kind, content, limit)?,
             content => content.clone().unwrap_or_default(),
@@ -152,10 +155,7 @@ mod tests {
 
     #[test]
     fn texts_and_streams_are_in_javas_modified_utf8() {
-        let bytes = |content| {
-            let Body::OpenWire { content, .. } = Body::from(content);
-            content.unwrap()
-        };
+        let bytes = |content| Body::from(content).opaque().0;
         assert_eq!(bytes(Content::Text("\0".into())), [0, 0, 0, 2, 0xC0, 0x80][..]);
         assert_eq!(bytes(Content::Stream(vec!["\0".into()])), [9, 0, 2, 0xC0, 0x80][..]);
     }

@@ -1,5 +1,6 @@
 //! A message as the broker holds it: neutral headers, with properties and body left as they came.
 
+pub mod amqp;
 mod body;
 mod content;
 mod destination;
@@ -8,6 +9,8 @@ mod properties;
 pub mod reader;
 pub mod tagged;
 mod value;
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +104,20 @@ impl Message {
             + self.id.producer.connection.len()
             + self.properties.encoded_len()
             + self.body.encoded_len()
+    }
+
+    /// The properties, and what else its own protocol carries that others have no header for.
+    pub fn foreign_properties(&self) -> Vec<(Text, Value)> {
+        let mut entries = self.properties.entries();
+        if let Body::Amqp(sections) = &self.body {
+            let mut extras = sections.extras();
+            if !extras.is_empty() {
+                let taken: HashSet<_> = entries.iter().map(|(name, _)| name).collect();
+                extras.retain(|(name, _)| !taken.contains(name));
+            }
+            entries.append(&mut extras);
+        }
+        entries
     }
 
     /// A copy for another destination, which remembers the first one.

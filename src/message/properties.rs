@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Text, Value,
+    amqp::properties as amqp,
     reader::{Malformed, Reader},
     tagged,
 };
@@ -14,6 +15,8 @@ use super::{
 pub enum Properties {
     /// A primitive map, or no bytes at all.
     OpenWire(Bytes),
+    /// The section `application-properties`.
+    Amqp(Bytes),
 }
 
 impl Default for Properties {
@@ -31,33 +34,55 @@ impl Properties {
         Self::OpenWire(bytes.into())
     }
 
+    pub fn encoded(&self) -> &Bytes {
+        let (Self::OpenWire(bytes) | Self::Amqp(bytes)) = self;
+        bytes
+    }
+
     pub fn encoded_len(&self) -> usize {
-        let Self::OpenWire(bytes) = self;
-        bytes.len()
+        self.encoded().len()
     }
 
     /// The broker checks this on arrival, so the other methods have no errors to report.
     pub fn check(&self) -> Result<(), Malformed> {
-        self.seek(|_| false).map(drop)
+        match self {
+            Self::OpenWire(bytes) => seek(bytes, |_| false).map(drop),
+            Self::Amqp(section) => amqp::check(section),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<Value> {
-        let name = simd_cesu8::mutf8::encode(name);
-        tagged::read_value(&mut self.seek(|key| key == &*name).ok()??).ok()
+        match self {
+            Self::OpenWire(bytes) => {
+                let name = simd_cesu8::mutf8::encode(name);
+                tagged::read_value(&mut seek(bytes, |key| key == &*name).ok()??).ok()
+            }
+            Self::Amqp(section) => amqp::get(section, name),
+        }
     }
 
     pub fn any_name_starts_with(&self, prefix: &str) -> bool {
-        matches!(self.seek(|key| key.starts_with(prefix.as_bytes())), Ok(Some(_)))
+        match self {
+            Self::OpenWire(bytes) => {
+                matches!(seek(bytes, |key| key.starts_with(prefix.as_bytes())), Ok(Some(_)))
+            }
+            Self::Amqp(section) => amqp::any_name_starts_with(section, prefix),
+        }
     }
 
     pub fn entries(&self) -> Vec<(Text, Value)> {
-        let Self::OpenWire(bytes) = self;
-        tagged::read_map(&mut Reader::new(bytes)).unwrap_or_default()
+        match self {
+            Self::OpenWire(bytes) => tagged::read_map(&mut Reader::new(bytes)).unwrap_or_default(),
+            Self::Amqp(section) => amqp::entries(section),
+        }
     }
 
     /// A copy with some properties taken out and others set. The rest keep their very bytes.
     pub fn edited(&self, remove: &[&str], set: &[(&str, Value)]) -> Self {
-        let Self::OpenWire(bytes) = self;
+        let bytes = match self {
+            Self::OpenWire(bytes) => bytes,
+            Self::Amqp(section) => return Self::Amqp(amqp::edited(section, remove, set)),
+        };
         let names = || remove.iter().copied().chain(set.iter().map(|(name, _)| *name));
         let (mut out, mut count) = (vec![0; 4], set.len() as i32);
         let mut reader = Reader::new(bytes);
@@ -78,22 +103,21 @@ impl Properties {
         out[..4].copy_from_slice(&count.to_be_bytes());
         Self::OpenWire(out.into())
     }
+}
 
-    /// A reader that stands at the value of the first wanted name.
-    fn seek(&self, wanted: impl Fn(&[u8]) -> bool) -> Result<Option<Reader<'_>>, Malformed> {
-        let Self::OpenWire(bytes) = self;
-        if bytes.is_empty() {
-            return Ok(None);
-        }
-        let mut reader = Reader::new(bytes);
-        for _ in 0..tagged::read_count(&mut reader)? {
-            if wanted(reader.short_run()?) {
-                return Ok(Some(reader));
-            }
-            tagged::skip_value(&mut reader)?;
-        }
-        Ok(None)
+/// A reader that stands at the value of the first wanted name in a primitive map.
+fn seek(bytes: &Bytes, wanted: impl Fn(&[u8]) -> bool) -> Result<Option<Reader<'_>>, Malformed> {
+    if bytes.is_empty() {
+        return Ok(None);
     }
+    let mut reader = Reader::new(bytes);
+    for _ in 0..tagged::read_count(&mut reader)? {
+        if wanted(reader.short_run()?) {
+            return Ok(Some(reader));
+        }
+        tagged::skip_value(&mut reader)?;
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

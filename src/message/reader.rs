@@ -17,6 +17,12 @@ pub enum Malformed {
     TooDeep(usize),
     #[error("it holds more than {0} values")]
     TooMany(usize),
+    #[error("a value is not a {0}")]
+    NotA(&'static str),
+    #[error("it lacks {0}")]
+    Lacks(&'static str),
+    #[error("its annotations and headers take more than {0} bytes")]
+    LongHead(usize),
 }
 
 pub struct Reader<'a> {

@@ -9,7 +9,7 @@ use super::{
 
 const MAX_DEPTH: usize = 32;
 /// In one map or stream. A value can be one byte on the wire, and is dozens once decoded.
-const MAX_VALUES: usize = 2 << 20;
+pub(super) const MAX_VALUES: usize = 2 << 20;
 
 const NULL: u8 = 0;
 const BOOL: u8 = 1;
@@ -53,7 +53,7 @@ pub fn skip_value(reader: &mut Reader) -> Result<(), Malformed> {
     skip_nested(reader, 0)
 }
 
-fn deeper(depth: usize) -> Result<usize, Malformed> {
+pub(super) fn deeper(depth: usize) -> Result<usize, Malformed> {
     if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(Malformed::TooDeep(MAX_DEPTH)) }
 }
 

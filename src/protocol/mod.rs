@@ -1,5 +1,6 @@
 //! Bytes to commands and events to bytes. No I/O, and no messaging rules.
 
+pub mod amqp;
 mod framing;
 pub mod native;
 pub mod openwire;
@@ -38,7 +39,7 @@ pub trait Protocol {
         Ok(())
     }
 
-    /// While this is false, the socket is not read.
+    /// While this is false, the socket is not read. If an event ends that, `decode` is called.
     fn wants_input(&self) -> bool {
         true
     }

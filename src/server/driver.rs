@@ -120,7 +120,7 @@ impl<P: Protocol> Driver<P> {
             }
             self.protocol.follow_up(&mut self.requests, &mut self.output)?;
             let has_requests = !self.requests.is_empty();
-            let listening = !has_requests && self.login.is_none() && self.protocol.wants_input();
+            let listening = !has_requests && !self.is_waiting();
             let drained = self.output.remaining() < DRAINED_BYTES;
             if drained {
                 self.paces.clear();
@@ -182,7 +182,7 @@ impl<P: Protocol> Driver<P> {
     }
 
     fn encode(&mut self, events: Vec<Event>) -> Result<(), Ending> {
-        let was_waiting = self.login.is_some();
+        let was_waiting = self.is_waiting();
         for event in events {
             self.login.take_if(|login| matches!(&event, Event::Reply(to, _) if to == login));
             let reason =
@@ -192,7 +192,12 @@ impl<P: Protocol> Driver<P> {
                 return Err(Ending::ClosedByBroker(reason));
             }
         }
-        if was_waiting && self.login.is_none() { self.decode() } else { Ok(()) }
+        if was_waiting && !self.is_waiting() { self.decode() } else { Ok(()) }
+    }
+
+    /// Whether input must wait for an event.
+    fn is_waiting(&self) -> bool {
+        self.login.is_some() || !self.protocol.wants_input()
     }
 
     fn tick(&mut self, listening: bool) -> Result<(), Ending> {

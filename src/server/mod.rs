@@ -25,6 +25,7 @@ use crate::{
     message::Text,
     protocol::{
         NO_ENVELOPE,
+        amqp::{self, Amqp},
         native::{self, Native},
         openwire::OpenWire,
         stomp::{self, Stomp},
@@ -104,6 +105,11 @@ async fn converse(
         // Boxed, so that the other protocols' connections do not pay for their state.
         _ if stomp::is_greeting(&input.bytes) => {
             let protocol = new_stomp(NO_ENVELOPE);
+            Box::pin(drive(socket, input, protocol, (gate.link)(origin), seat, deadline)).await
+        }
+        _ if input.bytes.starts_with(amqp::GREETING) => {
+            let has_certificate = origin.certificate.is_some();
+            let protocol = Amqp::new(gate.broker_id.clone(), &gate.limits, has_certificate);
             Box::pin(drive(socket, input, protocol, (gate.link)(origin), seat, deadline)).await
         }
         _ if websocket::is_greeting(&input.bytes) => {

@@ -36,9 +36,10 @@ pub struct Chores {
 }
 
 impl Watch {
-    /// Says whether this is the end of the handshake, and so the time to start ticking.
+    /// Says whether this is the end of the handshake or a change of terms, and so the time to
+    /// start ticking.
     pub fn starts(&mut self, liveness: Option<Liveness>) -> bool {
-        mem::replace(&mut self.liveness, liveness).is_none() && liveness.is_some()
+        mem::replace(&mut self.liveness, liveness) != liveness && liveness.is_some()
     }
 
     pub fn next_tick(&self) -> Instant {

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{Connection, DONE, Reply, sizes};
+use super::{Connection, DONE, Reply, STORED, sizes};
 use crate::{
     backlog::ConsumerKey,
     broker::{
@@ -11,7 +11,9 @@ use crate::{
         room::check_room,
         session::{self, Parting, Task},
     },
-    command::{Ack, Answer, Cause, Consume, ConsumerId, Outcome, Receipt, Refusal, Seen},
+    command::{
+        Ack, Answer, Cause, Consume, ConsumerId, Credit, Event, Outcome, Receipt, Refusal, Seen,
+    },
     message::Text,
     selector::Selector,
 };
@@ -81,6 +83,25 @@ impl Connection {
             self.tasks.entry(id.session).or_default().push(task(consumer.key));
         }
         DONE
+    }
+
+    pub(super) fn unsubscribe(&self, name: Text, global: bool) -> Result<Reply, Refusal> {
+        let client_id = self.login().client_id.clone().filter(|_| !global);
+        self.hub.registry().unsubscribe(client_id, name, self.identity()).and(STORED)
+    }
+
+    pub(super) fn find_subscription(&self, name: Text, global: bool) -> Result<Reply, Refusal> {
+        let client_id = self.login().client_id.clone().filter(|_| !global);
+        let terms = self.hub.registry().terms_of(client_id, name, self.identity())?;
+        Ok(Reply::Now(Answer::Subscription(Box::new(terms))))
+    }
+
+    pub(super) fn credit(&mut self, id: ConsumerId, credit: Credit) -> Result<Reply, Refusal> {
+        // Advisories are never waiting.
+        if credit.drain && self.consumers.get(&id).is_some_and(|it| it.is_watcher) {
+            self.peer.outbox.push(Event::Empty(id));
+        }
+        self.tell(id, |key| Task::Credit(key, credit))
     }
 
     pub(super) fn ack(&mut self, mut ack: Ack, receipt: Option<Receipt>) -> Result<Reply, Refusal> {

@@ -4,6 +4,7 @@ use super::{Connection, DONE, Reply};
 use crate::{
     broker::{access::Identity, duplicates, journal::Notice},
     command::{Cause, Login, Password, Refusal, Seen},
+    message::Text,
 };
 
 impl Connection {
@@ -51,6 +52,29 @@ impl Connection {
         DONE
     }
 
+    pub(super) async fn identify(&mut self, asked: Text, sole: bool) -> Result<Reply, Refusal> {
+        let (login, identity) = self.logged_in().clone();
+        // A user's fixed id stands in for one that the client did not insist on.
+        if login.client_id.is_some() && !sole {
+            return DONE;
+        }
+        let client_id = identity.client_id(Some(&asked))?;
+        if client_id == login.client_id {
+            return DONE;
+        }
+        if login.client_id.is_some() || !self.consumers.is_empty() {
+            return Err(Cause::OutOfOrder.because("a client id is set once, before all else"));
+        }
+        let login = Login { client_id, ..login };
+        loop {
+            let in_the_way = self.hub.registry().identify(&self.peer, &login, &identity, sole)?;
+            let Some(in_the_way) = in_the_way else { break };
+            in_the_way.gone().await;
+        }
+        self.login = Some((login, identity));
+        DONE
+    }
+
     /// Gives back all that the connection holds. `seen` is `None` if the client said no goodbye.
     pub(super) async fn log_out(&mut self, seen: Option<Seen>) {
         self.abandon_transactions().await;
@@ -61,7 +85,7 @@ impl Connection {
         for name in self.temporary.drain() {
             let _ = registry.delete(&name, self.peer.id);
         }
-        registry.log_out(&login, login.resends && seen.is_none(), had_temporaries);
+        registry.log_out(&self.peer, &login, login.resends && seen.is_none(), had_temporaries);
         if login.resends && seen.is_some() {
             let name = duplicates::scoped_name(login.user.as_ref(), &login.name);
             self.hub.journal.do_send(Notice::Forget(name.unwrap_or(login.name)));

@@ -153,6 +153,7 @@ impl Connection {
                 self.send(session, transaction, message, receipt).await
             }
             Command::Ack(ack) => self.ack(ack, receipt),
+            Command::Credit(id, credit) => self.credit(id, credit),
             // Boxed, so that an idle connection's task is small.
             command => Box::pin(self.perform(command, receipt)).await,
         };
@@ -179,7 +180,7 @@ impl Connection {
     ) -> Result<Reply, Refusal> {
         self.flush().await;
         match command {
-            Command::Connect(_) | Command::Send { .. } | Command::Ack(_) => {
+            Command::Connect(_) | Command::Send { .. } | Command::Ack(_) | Command::Credit(..) => {
                 unreachable!("`handle` takes these")
             }
             Command::Disconnect(seen) => {
@@ -231,11 +232,10 @@ impl Connection {
             }
             Command::SetPrefetch(id, count) => self.tell(id, |key| Task::SetPrefetch(key, count)),
             Command::Pull(id, wait) => self.tell(id, |key| Task::Pull(key, wait)),
-            Command::Unsubscribe(name) => self
-                .hub
-                .registry()
-                .unsubscribe(self.login().client_id.clone(), name, self.identity())
-                .and(STORED),
+            Command::Unsubscribe(name) => self.unsubscribe(name, false),
+            Command::UnsubscribeGlobal(name) => self.unsubscribe(name, true),
+            Command::FindSubscription { name, global } => self.find_subscription(name, global),
+            Command::Identify { client_id, sole } => self.identify(client_id, sole).await,
             Command::Begin(id) => self.check_begin(&id).and_then(|()| self.begin(id)).and(DONE),
             Command::Commit(TransactionId::Xa(xid)) => {
                 self.commit_branch(xid, false, receipt).await

@@ -109,7 +109,7 @@ impl Connection {
         if retained > limits.retained_bytes
             && routes.iter().any(|route| !route.destination.is_queue())
             && topic::is_to_retain(message)
-            && message.body.encoded_len() > 0
+            && !message.body.is_empty()
         {
             check_room!(retained, limits.retained_bytes, "clear some with an empty message")?;
         }

@@ -27,7 +27,12 @@ pub fn check_command(command: &Command) -> Result<(), Refusal> {
         Command::Consume(_, consume) => {
             name("a subscription's name", consume.subscription.as_ref())
         }
-        Command::Unsubscribe(subscription) => name("a subscription's name", Some(subscription)),
+        Command::Identify { client_id, .. } => name("a client id", Some(client_id)),
+        Command::Unsubscribe(subscription)
+        | Command::UnsubscribeGlobal(subscription)
+        | Command::FindSubscription { name: subscription, .. } => {
+            name("a subscription's name", Some(subscription))
+        }
         Command::Begin(TransactionId::Xa(xid))
         | Command::Commit(TransactionId::Xa(xid))
         | Command::Rollback(TransactionId::Xa(xid))

@@ -135,7 +135,7 @@ impl Registry {
     pub fn advise_discarded(&self, origin: &Destination, message: &Message, reason: &Reason) {
         let subject = if *reason == Reason::Expired { "Expired" } else { "MessageDLQd" };
         self.advise(topic_about(subject, origin), || {
-            let Body::OpenWire { kind, .. } = message.body;
+            let kind = message.body.kind();
             let body = Body::OpenWire { kind, compressed: false, content: None };
             // The misspelling is the name that programs look for.
             let id = ("orignalMessageId".into(), message.id.to_string().into());

@@ -67,11 +67,8 @@ impl Registry {
         identity: &Identity,
     ) -> Result<Option<Arc<Peer>>, Refusal> {
         check_login(login, identity)?;
-        for name in login.client_id.iter().chain([&login.name]) {
-            self.check_not_anothers(name, identity)?;
-        }
-        let Connections { by_name, by_client_id, .. } = &mut self.connections;
-        if let Some((earlier, its_login)) = by_name.get(&login.name) {
+        self.check_not_anothers(&login.name, identity)?;
+        if let Some((earlier, its_login)) = self.connections.by_name.get(&login.name) {
             if its_login.client_id != login.client_id {
                 let reason = format!("the connection {:?} has another client id", login.name);
                 return Err(Cause::InvalidClientId.because(reason));
@@ -79,6 +76,24 @@ impl Registry {
             earlier.close(Cause::Closed.because("the client has connected anew"));
             return Ok(Some(earlier.clone()));
         }
+        let in_the_way = self.identify(peer, login, identity, true)?;
+        if in_the_way.is_none() {
+            self.advise_connection(login, true);
+        }
+        Ok(in_the_way)
+    }
+
+    /// Records a login with its client id, which no `sole` connection may have. It returns what
+    /// [`log_in`](Self::log_in) does.
+    pub fn identify(
+        &mut self,
+        peer: &Arc<Peer>,
+        login: &Login,
+        identity: &Identity,
+        sole: bool,
+    ) -> Result<Option<Arc<Peer>>, Refusal> {
+        login.client_id.iter().try_for_each(|id| self.check_not_anothers(id, identity))?;
+        let Connections { by_name, by_client_id, .. } = &mut self.connections;
         if let Some(id) = &login.client_id {
             match by_client_id.get(id) {
                 Some(holder) if holder.is_closing() => return Ok(Some(holder.clone())),
@@ -86,12 +101,11 @@ impl Registry {
                     let reason = format!("the client id {id:?} is in use by another connection");
                     return Err(Cause::InvalidClientId.because(reason));
                 }
-                None => by_client_id.insert(id.clone(), peer.clone()),
-            };
+                None => by_client_id.extend(sole.then(|| (id.clone(), peer.clone()))),
+            }
         }
         by_name.insert(login.name.clone(), (peer.clone(), login.clone()));
         *peer.identity.lock() = Some(identity.clone());
-        self.advise_connection(login, true);
         Ok(None)
     }
 
@@ -111,9 +125,14 @@ impl Registry {
 
     /// The name is kept for its user if the client `may_return`, and also if replies to its
     /// temporary destinations may still be on their way.
-    pub fn log_out(&mut self, login: &Login, may_return: bool, had_temporaries: bool) {
+    pub fn log_out(&mut self, peer: &Peer, login: &Login, may_return: bool, had_temporaries: bool) {
         self.connections.by_name.remove(&login.name);
-        login.client_id.as_ref().map(|id| self.connections.by_client_id.remove(id));
+        let holders = &mut self.connections.by_client_id;
+        if let Some(id) = &login.client_id
+            && holders.get(id).is_some_and(|holder| holder.id == peer.id)
+        {
+            holders.remove(id);
+        }
         if let Some(user) = login.user.as_ref().filter(|_| may_return || had_temporaries) {
             let now = self.hub().now();
             for name in login.client_id.iter().filter(|_| may_return).chain([&login.name]) {

@@ -169,7 +169,8 @@ impl Registry {
             return Err(Cause::InvalidClientId.because(reason));
         }
         let selector = consume.selector.clone().filter(|_| filter.selector.is_some());
-        let (client_id, owner) = (login.client_id.clone(), login.user.clone());
+        let client_id = login.client_id.clone().filter(|_| !(shared && consume.global));
+        let owner = login.user.clone();
         let subscription =
             Subscription { client_id, name, topic, selector, no_local, shared, owner };
         let key = NamedKey::of(&subscription, durable);

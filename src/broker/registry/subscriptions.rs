@@ -13,7 +13,7 @@ use crate::{
         room::check_room,
         topic::{Filter, Topic, TopicOrder},
     },
-    command::{Cause, Refusal},
+    command::{Cause, Consume, Refusal},
     message::{Destination, Text},
     selector::Selector,
     store::{BacklogId, Definition, Subscription, Tally},
@@ -198,15 +198,29 @@ impl Registry {
         let key = NamedKey { client_id, name, durable: true };
         self.check_named(&key, identity)?;
         match self.named.get(&key) {
-            None => {
-                Err(invalid(format!("this client id has no durable subscription {:?}", key.name)))
-            }
+            None => Err(unknown(&key)),
             Some(named) if named.consumers > 0 => Err(in_use(&key)),
             Some(_) => {
                 self.drop_named(&key);
                 Ok(())
             }
         }
+    }
+
+    /// What to consume in order to resume a durable subscription.
+    pub fn terms_of(
+        &self,
+        client_id: Option<Text>,
+        name: Text,
+        identity: &Identity,
+    ) -> Result<Consume, Refusal> {
+        let key = NamedKey { client_id, name, durable: true };
+        self.check_named(&key, identity)?;
+        let Subscription { client_id, name, topic, selector, no_local, shared, .. } =
+            self.named.get(&key).ok_or_else(|| unknown(&key))?.subscription.clone();
+        let (subscription, global) = (Some(name), client_id.is_none());
+        let plain = Consume::new(topic, 0);
+        Ok(Consume { selector, no_local, subscription, durable: true, shared, global, ..plain })
     }
 
     fn drop_named(&mut self, key: &NamedKey) {
@@ -293,6 +307,10 @@ impl Registry {
 
 fn has_same_terms(one: &Subscription, other: &Subscription) -> bool {
     *one == Subscription { owner: one.owner.clone(), ..other.clone() }
+}
+
+fn unknown(key: &NamedKey) -> Refusal {
+    invalid(format!("this client id has no durable subscription {:?}", key.name))
 }
 
 fn in_use(key: &NamedKey) -> Refusal {

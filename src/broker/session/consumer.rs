@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backlog::{Command, ConsumerKey, Handout, Pull, Reason, Terms, Verdict},
     broker::{peer::Peer, queue::QueueHandle},
-    command::{Ack, Consume, ConsumerId, Delivery, Event, Outcome, Pace, Tag},
+    command::{Ack, Consume, ConsumerId, Credit, Delivery, Event, Outcome, Pace, Tag},
     store::BacklogId,
 };
 
@@ -23,6 +23,9 @@ pub struct Consumer {
     pub terms: Terms,
     pub retries_itself: bool,
     prefetch: u32,
+    /// In place of a prefetch window.
+    credit: Option<Credit>,
+    delivered: u64,
     pub window: Window,
     pub sources: Sources,
     /// A pull that has not been answered, or a browser that has not reached the end.
@@ -46,11 +49,15 @@ impl Consumer {
             key,
             terms,
             retries_itself: consume.retries_itself,
-            prefetch: if consume.browse && consume.prefetch == 0 {
+            prefetch: if consume.on_credit {
+                0
+            } else if consume.browse && consume.prefetch == 0 {
                 BROWSER_PREFETCH
             } else {
                 consume.prefetch
             },
+            credit: consume.on_credit.then(Credit::default),
+            delivered: 0,
             window: Window::default(),
             sources: Sources::new(key, consume.browse),
             asking: None,
@@ -64,11 +71,32 @@ impl Consumer {
         if self.asking == Some(Asking::Waiting) {
             commands.push(Command::Pull(self.key, Some(Pull::Wait)));
         }
+        if let Some(total) = self.standing_credit() {
+            commands.push(Command::Allow { key: self.key, total, drain: None });
+        }
         self.sources.add(queue, commands);
     }
 
+    /// What is left of a credit that is not being drained.
+    fn standing_credit(&self) -> Option<u64> {
+        let credit = self.credit.filter(|credit| !credit.drain)?;
+        Some(credit.total.saturating_sub(self.delivered))
+    }
+
+    pub fn set_credit(&mut self, credit: Credit, peer: &Peer) {
+        let Some(own) = &mut self.credit else { return };
+        // A browser has one end, which it reaches by itself.
+        *own = Credit { drain: credit.drain && !self.terms.browse, ..credit };
+        let drain = own.drain.then_some(self.pulls + 1);
+        self.sources.allow(credit.total.saturating_sub(self.delivered), drain);
+        if let Some(number) = drain {
+            self.pulls = number;
+            self.await_sources(self.sources.len(), peer);
+        }
+    }
+
     pub fn set_prefetch(&mut self, prefetch: u32) {
-        if self.terms.browse {
+        if self.terms.browse || self.credit.is_some() {
             return;
         }
         let (key, more) = (self.key, i64::from(prefetch) - i64::from(self.prefetch));
@@ -82,11 +110,15 @@ impl Consumer {
     /// Returns false if this consumer does not pull.
     pub fn pull(&mut self) -> bool {
         let key = self.key;
-        if self.prefetch == 0 {
+        if self.is_puller() {
             (self.asking, self.pulls) = (Some(Asking::Waiting), self.pulls + 1);
             self.sources.tell_all(|| Command::Pull(key, Some(Pull::Wait)));
         }
-        self.prefetch == 0
+        self.is_puller()
+    }
+
+    fn is_puller(&self) -> bool {
+        self.prefetch == 0 && self.credit.is_none()
     }
 
     /// Ends the pull's wait: it gets a message that is there now, or else nothing.
@@ -120,7 +152,11 @@ impl Consumer {
         peer: &Peer,
     ) {
         self.sources.received(source, handouts.len());
-        if self.prefetch == 0 {
+        self.delivered += handouts.len() as u64;
+        if let Some(left) = self.standing_credit().filter(|_| self.sources.len() > 1) {
+            self.sources.allow(left, None);
+        }
+        if self.is_puller() {
             // Each source may answer the one pull.
             let (key, asked) = (self.key, self.asking.take().is_some());
             for extra in handouts.drain(usize::from(asked)..) {

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     backlog::{ConsumerKey, Handout, Terms, Verdict},
-    command::{Ack, Cause, Consume, ConsumerId, Pace, Refusal, Wait},
+    command::{Ack, Cause, Consume, ConsumerId, Credit, Pace, Refusal, Wait},
     message::Message,
     store::BacklogId,
 };
@@ -52,6 +52,7 @@ pub enum Task {
     AddSource(ConsumerKey, QueueHandle),
     Close(ConsumerKey, Parting),
     SetPrefetch(ConsumerKey, u32),
+    Credit(ConsumerKey, Credit),
     Pull(ConsumerKey, Wait),
     Ack(ConsumerKey, Option<TransactionKey>, Ack),
     Send(TransactionKey, Arc<Message>),
@@ -128,6 +129,10 @@ impl Session {
             }
             Task::SetPrefetch(key, prefetch) => {
                 self.touch(key).into_iter().for_each(|consumer| consumer.set_prefetch(prefetch));
+            }
+            Task::Credit(key, credit) => {
+                self.touch(key);
+                self.consumers.entry(key).and_modify(|it| it.set_credit(credit, &self.peer));
             }
             Task::Pull(key, wait) => self.pull(key, wait, context),
             Task::Ack(key, transaction, ack) => self.ack(key, transaction, &ack),

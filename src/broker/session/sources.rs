@@ -49,6 +49,15 @@ impl Sources {
         self.sources.values_mut().for_each(|source| source.commands.push(command()));
     }
 
+    /// Lets each send `more` than what has come from it.
+    pub fn allow(&mut self, more: u64, drain: Option<u64>) {
+        self.touch_all();
+        for source in self.sources.values_mut() {
+            let total = source.received.saturating_add(more);
+            source.commands.push(Command::Allow { key: self.key, total, drain });
+        }
+    }
+
     pub fn touch_all(&mut self) {
         self.touched = self.sources.keys().copied().collect();
     }

@@ -117,14 +117,14 @@ impl OpenWire {
 
 fn respond(command_id: i32, answer: &Answer, writer: &mut Writer) {
     let code = match answer {
-        Answer::Done => codes::RESPONSE,
+        Answer::Done | Answer::Subscription(_) => codes::RESPONSE,
         Answer::Prepared | Answer::ReadOnly => codes::INTEGER_RESPONSE,
         Answer::InDoubt(_) => codes::DATA_ARRAY_RESPONSE,
     };
     writer.command(code, |writer| {
         writer.i32(command_id);
         match answer {
-            Answer::Done => writer,
+            Answer::Done | Answer::Subscription(_) => writer,
             Answer::Prepared => writer.i32(XA_OK),
             Answer::ReadOnly => writer.i32(XA_RDONLY),
             Answer::InDoubt(xids) => writer.xids(xids),

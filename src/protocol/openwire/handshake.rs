@@ -60,10 +60,14 @@ impl Terms {
 
     /// Writes our offer and, if the client's will do, the BrokerInfo that it then waits for.
     pub fn answer(&self, broker_id: &str, output: &mut Output) -> Result<(), Fault> {
-        let Properties::OpenWire(options) = self.options();
+        let options = self.options();
         output.frame(|output| {
             let mut writer = Writer::new(output, self.version);
-            writer.u8(codes::WIRE_FORMAT_INFO).raw(MAGIC).i32(self.version.0).bytes(Some(&options));
+            writer
+                .u8(codes::WIRE_FORMAT_INFO)
+                .raw(MAGIC)
+                .i32(self.version.0)
+                .bytes(Some(options.encoded()));
         });
         if self.version < Version::OLDEST {
             return Err(Fault::OldVersion(self.version.0));

@@ -13,7 +13,8 @@ use super::{
 use crate::{
     command::TransactionId,
     message::{
-        Body, BodyKind, Destination, HIGHEST_PRIORITY, Message, ProducerId, Properties, Timestamp,
+        Body, BodyKind, Content, Destination, HIGHEST_PRIORITY, Message, ProducerId, Properties,
+        Timestamp, Value, amqp::CONTENT_TYPE,
     },
     protocol::Output,
 };
@@ -100,6 +101,31 @@ pub fn repacked(message: &Message, kind: BodyKind) -> Result<Message, Fault> {
     fields.message(kind, destination)
 }
 
+/// A message of another protocol, in this one's encodings.
+fn converted(message: &Message) -> Message {
+    let mut properties = message.foreign_properties();
+    let is_nested = |item: &Value| matches!(item, Value::List(_) | Value::Map(_));
+    let mut opaque = || {
+        let (bytes, content_type) = message.body.opaque();
+        properties.retain(|(name, _)| name != CONTENT_TYPE);
+        properties.push((CONTENT_TYPE.into(), content_type.into()));
+        Content::Bytes(bytes).into()
+    };
+    let body = match &message.body {
+        own @ Body::OpenWire { .. } => own.clone(),
+        other => match other.decode(0) {
+            Ok(Content::Empty) => {
+                Body::OpenWire { kind: other.kind(), compressed: false, content: None }
+            }
+            // A `StreamMessage` cannot read these.
+            Ok(Content::Stream(items)) if items.iter().any(is_nested) => opaque(),
+            Ok(content) => content.into(),
+            Err(_) => opaque(),
+        },
+    };
+    Message { properties: Properties::new(&properties), body, ..message.clone() }
+}
+
 /// The subject of every message but an advisory.
 pub fn no_subject(writer: &mut Writer) {
     writer.null();
@@ -108,8 +134,11 @@ pub fn no_subject(writer: &mut Writer) {
 impl Writer<'_> {
     /// Writes a message as an object. `subject` writes its `dataStructure` field.
     pub fn message(&mut self, message: &Message, stamp: Stamp, subject: impl FnOnce(&mut Writer)) {
-        let Body::OpenWire { kind, compressed, content } = &message.body;
-        let Properties::OpenWire(properties) = &message.properties;
+        let (Body::OpenWire { kind, compressed, content }, Properties::OpenWire(properties)) =
+            (&message.body, &message.properties)
+        else {
+            return self.message(&converted(message), stamp, subject);
+        };
         let ProducerId { connection, session, number } = &message.id.producer;
 
         self.object(codes::of_message(*kind)).header();

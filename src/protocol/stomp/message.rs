@@ -166,7 +166,7 @@ impl Stomp {
         } else if memchr(0, &bytes).is_some() {
             writer.number("content-length", bytes.len()).header("amq-msg-type", "text");
         }
-        for (name, value) in message.properties.entries() {
+        for (name, value) in message.foreign_properties() {
             match value {
                 _ if name.is_empty() || is_reserved(&name) => {}
                 Value::Null => {}

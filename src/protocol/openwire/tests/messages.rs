@@ -36,7 +36,7 @@ fn as_delivered(parcel: Parcel) -> Parcel {
 }
 
 fn content(message: &Message) -> &Bytes {
-    let Body::OpenWire { content, .. } = &message.body;
+    let Body::OpenWire { content, .. } = &message.body else { panic!("another encoding") };
     content.as_ref().unwrap()
 }
 
@@ -107,7 +107,7 @@ fn a_message_is_made_of_slices_of_one_frame() {
     let frame = Parcel::default().wire();
     let offset = |part: &[u8]| frame.0.windows(part.len()).position(|at| at == part).unwrap();
     let message = Bench::logged_in().message(frame.clone());
-    let Properties::OpenWire(properties) = &message.properties;
+    let properties = message.properties.encoded();
     let parts = [&content(&message)[..], properties, message.destination.name().as_bytes()];
     let starts = parts.map(|part| part.as_ptr().addr() - offset(part));
     assert_eq!(starts, [starts[0]; 3]);

@@ -22,7 +22,7 @@ const MESSAGE_LIMIT: usize = 200_000;
 
 pub fn offer(version: i32, options: &[(&str, Value)]) -> Wire {
     let options = options.iter().map(|(name, value)| ((*name).into(), value.clone()));
-    let Properties::OpenWire(map) = Properties::new(&options.collect::<Vec<_>>());
+    let map = Properties::new(&options.collect::<Vec<_>>()).encoded().clone();
     wire_format_info(version, &map)
 }
 
