@@ -28,7 +28,8 @@ use crate::{
 };
 
 /// Reads every destination's counters. It is called on the HTTP thread, once for each request.
-pub type ReadCounters = dyn Fn() -> Vec<(Destination, Counters)> + Send + Sync;
+/// There are none until the broker serves.
+pub type ReadCounters = dyn Fn() -> Option<Vec<(Destination, Counters)>> + Send + Sync;
 
 /// How long a connection has to send its request's headers.
 const REQUEST_TIME: Duration = Duration::from_secs(2);
@@ -36,7 +37,7 @@ const REQUEST_TIME: Duration = Duration::from_secs(2);
 /// How long a stop waits for open connections.
 const STOP_SECONDS: u64 = 1;
 
-/// The server runs while it is polled. Start it once the broker is ready: it says so from then on.
+/// The server runs while it is polled.
 pub fn serve(
     listener: TcpListener,
     tls: Option<rustls::ServerConfig>,
@@ -48,7 +49,7 @@ pub fn serve(
             .app_data(web::Data::from(counters.clone()))
             .wrap(from_fn(only_loopback_hosts))
             .service(web::resource("/healthz").get(async || "ok\n"))
-            .service(web::resource("/readyz").get(async || "ready\n"))
+            .service(web::resource("/readyz").get(ready))
             .service(web::resource("/api/destinations").get(destinations))
     };
     let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
@@ -70,8 +71,16 @@ struct Row<'a> {
     counters: &'a Counters,
 }
 
+async fn ready(read_counters: web::Data<ReadCounters>) -> HttpResponse {
+    read_counters().map_or_else(not_serving, |_| HttpResponse::Ok().body("ready\n"))
+}
+
+fn not_serving() -> HttpResponse {
+    HttpResponse::ServiceUnavailable().body("not serving\n")
+}
+
 async fn destinations(read_counters: web::Data<ReadCounters>) -> HttpResponse {
-    let mut destinations = read_counters();
+    let Some(mut destinations) = read_counters() else { return not_serving() };
     destinations.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
     let rows = destinations.iter().map(|(destination, counters)| Row {
         kind: destination.kind(),

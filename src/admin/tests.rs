@@ -27,7 +27,7 @@ fn get(path: &str, host: &str) -> (u16, String) {
     let counters = [(reply, Counters::default()), (Destination::queue("orders"), busy)];
 
     let response = System::new().block_on(async {
-        let server = serve(listener, None, 8, Arc::new(move || counters.to_vec())).unwrap();
+        let server = serve(listener, None, 8, Arc::new(move || Some(counters.to_vec()))).unwrap();
         let (handle, running) = (server.handle(), spawn(server));
         let response = spawn_blocking(move || {
             let mut response = String::new();

@@ -47,8 +47,8 @@ use crate::{
     store::{Opened, Shelf},
 };
 
-/// How long a stop waits for a store that may be waiting for disk space.
-const FULL_DISK_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a stop waits for a store that may be waiting for disk space, or for its database.
+const STORE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A running broker, without its listeners.
 #[derive(Clone)]
@@ -74,7 +74,8 @@ impl Core {
     /// Opens a connection on this arbiter, or else on the next in turn. One without an origin
     /// is made by the program that embeds the broker.
     pub fn link(&self, arbiter: Option<&ArbiterHandle>, origin: Option<Origin>) -> Link {
-        let (link, submissions, outbox) = command::link();
+        let (mut link, submissions, outbox) = command::link();
+        link.events.hold_without(self.0.store.lease());
         let connection = Connection::new(self.0.clone(), outbox, origin);
         arbiter.unwrap_or_else(|| self.0.next_arbiter()).spawn(connection.serve(submissions));
         link
@@ -116,6 +117,10 @@ impl Core {
         self.0.health.failure().await
     }
 
+    pub fn is_deposed(&self) -> bool {
+        self.0.store.lease().is_lost()
+    }
+
     /// Closes every connection, records what they held, and frees the store.
     pub async fn stop(&self) {
         let hub = &self.0;
@@ -131,15 +136,15 @@ impl Core {
             hub.registry().backlogs().for_each(rest);
             rested.await;
         };
-        let disk_is_full = async {
-            sleep(FULL_DISK_PATIENCE).await;
-            while hub.store.has_room(0, Shelf::Spilled) {
-                sleep(FULL_DISK_PATIENCE).await;
+        let store_is_stuck = async {
+            sleep(STORE_PATIENCE).await;
+            while hub.store.has_room(0, Shelf::Spilled) && hub.store.lease().is_held() {
+                sleep(STORE_PATIENCE).await;
             }
         };
         tokio::select! {
             () = orderly => {}
-            () = disk_is_full => {}
+            () = store_is_stuck => {}
             _ = hub.health.failure() => {}
         }
         hub.store.close().await;

@@ -43,7 +43,7 @@ pub async fn main() -> ExitCode {
         Command::Serve(serve) => serve.run().await,
         Command::Config(config) => config.run(),
         Command::User(user) => user.run(),
-        Command::Store(store) => store.run(),
+        Command::Store(store) => store.run().await,
         Command::Stress(stress) => stress.run().await,
     };
     outcome.unwrap_or_else(|failure| {

@@ -14,7 +14,7 @@ use super::{
     Failure,
     config::{Config, Flags},
 };
-use crate::Broker;
+use crate::{Broker, BrokerBuilder};
 
 /// Files are looked at, since events miss the links that orchestrators and certbot swap.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -32,11 +32,12 @@ pub struct Source {
     /// The configuration file first. Each was stamped before it was last read.
     files: Vec<PathBuf>,
     stamps: Vec<Stamp>,
+    reloaded: Option<BrokerBuilder>,
 }
 
 impl Source {
     pub fn new(flags: Flags) -> Self {
-        Self { files: vec![flags.file().into()], stamps: Vec::new(), flags }
+        Self { files: vec![flags.file().into()], stamps: Vec::new(), reloaded: None, flags }
     }
 
     pub fn read(&mut self) -> Result<Config, Failure> {
@@ -54,25 +55,38 @@ impl Source {
 
     /// Reloads at each `hangup`, and when files have changed and then stayed the same for a look.
     pub async fn follow(
-        mut self,
+        &mut self,
         broker: &Broker,
         started: &Config,
-        mut hangup: Signal,
+        hangup: &mut Signal,
     ) -> Infallible {
         let mut last_seen = self.stamps.clone();
         loop {
             let is_asked = timeout(LOOK_EVERY, hangup.recv()).await.is_ok();
             let seen = self.stamps_now();
             if is_asked || (seen != self.stamps && seen == last_seen) {
-                match self.reload(broker, started) {
-                    Ok(()) => tracing::info!("reloaded the configuration"),
-                    Err(failure) => {
-                        let problem = failure.to_string();
-                        tracing::error!(problem, "the configuration stays as it was");
-                    }
-                }
+                self.try_reload(broker, started);
             }
             last_seen = seen;
+        }
+    }
+
+    /// A broker that has stood by was started on settings that may be long out of date.
+    pub fn catch_up(&mut self, broker: &Broker, started: &Config) -> Result<(), Failure> {
+        self.reloaded.iter().try_for_each(|builder| broker.reload(builder.clone()))?;
+        if self.stamps_now() != self.stamps {
+            self.try_reload(broker, started);
+        }
+        Ok(())
+    }
+
+    fn try_reload(&mut self, broker: &Broker, started: &Config) {
+        match self.reload(broker, started) {
+            Ok(()) => tracing::info!("reloaded the configuration"),
+            Err(failure) => {
+                let problem = failure.to_string();
+                tracing::error!(problem, "the configuration stays as it was");
+            }
         }
     }
 
@@ -83,6 +97,7 @@ impl Source {
     fn reload(&mut self, broker: &Broker, started: &Config) -> Result<(), Failure> {
         let config = self.read()?;
         broker.reload(config.builder())?;
+        self.reloaded = Some(config.builder());
         for setting in config.needing_restart(started) {
             tracing::warn!(setting, "this changes only with a restart");
         }

@@ -5,6 +5,7 @@ use std::{
     process::ExitCode,
 };
 
+use futures::future::select;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -14,7 +15,7 @@ use super::{
     logs,
     reload::Source,
 };
-use crate::{Broker, embed::Address};
+use crate::{Broker, StartError, StoreError, embed::Address};
 
 /// Runs the broker until SIGTERM or Ctrl-C. SIGHUP reloads the configuration.
 #[derive(clap::Args)]
@@ -31,18 +32,31 @@ impl Serve {
         allow_many_files();
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
-        let hangup = signal(SignalKind::hangup())?;
-        let broker = config.builder().start().await?;
-        // Nobody may be reading, and that is no reason to stop.
-        let _ = announce(&broker, &config);
-        let failure = tokio::select! {
-            _ = terminate.recv() => None,
-            _ = interrupt.recv() => None,
-            cause = broker.failure() => Some(cause),
-            never = source.follow(&broker, &config, hangup) => match never {},
-        };
-        broker.stop().await;
-        failure.map_or(Ok(ExitCode::SUCCESS), |cause| Err(cause.into()))
+        let mut hangup = signal(SignalKind::hangup())?;
+        let mut stop = select(Box::pin(terminate.recv()), Box::pin(interrupt.recv()));
+        // A broker that loses its database's lease stands by again.
+        loop {
+            let broker = tokio::select! {
+                started = config.builder().start() => match started {
+                    Err(StartError::Store(StoreError::Deposed(_))) => continue,
+                    started => started?,
+                },
+                _ = &mut stop, if config.store.is_some() => return Ok(ExitCode::SUCCESS),
+            };
+            source.catch_up(&broker, &config)?;
+            // Nobody may be reading, and that is no reason to stop.
+            let _ = announce(&broker, &config);
+            let failure = tokio::select! {
+                _ = &mut stop => None,
+                cause = broker.failure() => Some(cause),
+                never = source.follow(&broker, &config, &mut hangup) => match never {},
+            };
+            let stands_by = failure.is_some() && broker.is_deposed();
+            broker.stop().await;
+            if !stands_by {
+                return failure.map_or(Ok(ExitCode::SUCCESS), |cause| Err(cause.into()));
+            }
+        }
     }
 }
 
@@ -58,7 +72,11 @@ fn announce(broker: &Broker, config: &Config) -> io::Result<()> {
     let is_tls = |text| Address::parse(text).is_ok_and(|it| it.is_tls);
     let mut out = io::stdout().lock();
     writeln!(out, "postino {} is ready", env!("CARGO_PKG_VERSION"))?;
-    writeln!(out, "  data    {}", broker.folder().display())?;
+    broker
+        .folder()
+        .iter()
+        .try_for_each(|folder| writeln!(out, "  data    {}", folder.display()))?;
+    config.store.iter().try_for_each(|url| writeln!(out, "  store   {url}"))?;
     for (address, text) in broker.addresses().iter().zip(&config.listen) {
         writeln!(out, "  listen  {}://{address}", if is_tls(text) { "ssl" } else { "tcp" })?;
     }

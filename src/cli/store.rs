@@ -9,10 +9,11 @@ use std::{
 use super::Failure;
 use crate::store::{
     Definition,
+    copy::{Copied, Location, copy},
     rocks::salvage::{self, Holding, REFUGE, Report},
 };
 
-/// Examines a data folder that no broker is using. It never changes that folder.
+/// Checks, salvages or copies a store that no broker is using.
 #[derive(clap::Args)]
 pub struct Store {
     /// The broker's data folder.
@@ -33,13 +34,27 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         to: PathBuf,
     },
+    /// Moves a broker's whole state between data folders and PostgreSQL, and verifies the copy.
+    Copy {
+        /// A data folder, or postgres://USER@HOST/DATABASE [default: that of --data]
+        #[arg(long, value_name = "STORE", conflicts_with = "data")]
+        from: Option<String>,
+
+        /// A new folder, or a database that no broker has used.
+        #[arg(long, value_name = "STORE")]
+        to: String,
+    },
 }
 
 impl Store {
-    pub fn run(self) -> Result<ExitCode, Failure> {
+    pub async fn run(self) -> Result<ExitCode, Failure> {
         let to = match &self.task {
             Task::Check => None,
             Task::Salvage { to } => Some(to.as_path()),
+            Task::Copy { from, to } => {
+                let from = from.clone().map_or(Location::Folder(self.data), Location::from);
+                return run_copy(from, to.clone().into()).await;
+            }
         };
         let report = salvage::examine(&self.data, to)?;
         let (mut out, data) = (io::stdout().lock(), self.data.display());
@@ -59,6 +74,17 @@ impl Store {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn run_copy(from: Location, to: Location) -> Result<ExitCode, Failure> {
+    let Copied { backlogs, messages, schedules, branches } = copy(&from, &to).await?;
+    let mut out = io::stdout().lock();
+    writeln!(out, "{to} is a verified copy of {from}")?;
+    writeln!(out, "  messages   {messages} in {backlogs} queues and subscriptions")?;
+    writeln!(out, "  scheduled  {schedules}")?;
+    writeln!(out, "  prepared   {branches}")?;
+    writeln!(out, "Serve only one of the two from now on.")?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn describe(out: &mut impl Write, report: &Report) -> io::Result<()> {

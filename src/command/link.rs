@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::{Answer, Event, Receipt, Refusal, Request};
+use super::{Answer, Event, Lease, Receipt, Refusal, Request, lease::Renewal};
 
 /// How many bytes of one client's requests the broker takes before it has dealt with any.
 const INFLOW_BYTES: usize = 4 << 20;
@@ -27,7 +27,8 @@ pub fn link() -> (Link, mpsc::UnboundedReceiver<Submission>, Outbox) {
     let (sender, submissions) = mpsc::unbounded_channel();
     let requests = Requests { sender, inflow: Arc::new(Semaphore::new(INFLOW_BYTES)) };
     let outbox = Outbox(Arc::default());
-    (Link { requests, events: Events(outbox.0.clone()) }, submissions, outbox)
+    let events = Events { queued: outbox.0.clone(), lease: Lease::default(), renewal: None };
+    (Link { requests, events }, submissions, outbox)
 }
 
 /// A run of requests, and the room that they take until the broker drops it.
@@ -114,9 +115,19 @@ impl Outbox {
     }
 }
 
-pub struct Events(Arc<Mutex<Queued>>);
+pub struct Events {
+    queued: Arc<Mutex<Queued>>,
+    lease: Lease,
+    renewal: Option<Renewal>,
+}
 
 impl Events {
+    /// Every receipt and every delivery passes here, whether or not it took a write. So this is
+    /// where a broker that may have been replaced falls silent.
+    pub fn hold_without(&mut self, lease: Lease) {
+        self.lease = lease;
+    }
+
     /// Takes all that is waiting. Safe to cancel. Nothing follows [`Event::Closed`].
     pub async fn next(&mut self) -> (Vec<Event>, Vec<Pace>) {
         poll_fn(|context| self.poll_next(context)).await
@@ -124,17 +135,27 @@ impl Events {
 
     /// Why the broker has closed the connection, if that is among what is waiting.
     pub fn closed(&self) -> Option<Refusal> {
-        match self.0.lock().events.last()? {
+        match self.queued.lock().events.last()? {
             Event::Closed(reason) => Some(reason.clone()),
             _ => None,
         }
     }
 
     pub fn poll_next(&mut self, context: &mut Context) -> Poll<(Vec<Event>, Vec<Pace>)> {
-        let mut queued = self.0.lock();
+        let mut queued = self.queued.lock();
         if queued.events.is_empty() && queued.paces.is_empty() {
             queued.waker = Some(context.waker().clone());
             return Poll::Pending;
+        }
+        while !self.lease.is_held() {
+            if matches!(queued.events.last(), Some(Event::Closed(_))) {
+                queued.events.retain(|event| matches!(event, Event::Closed(_)));
+                break;
+            }
+            if self.renewal.insert(self.lease.renewal()).as_mut().poll(context).is_pending() {
+                queued.waker = Some(context.waker().clone());
+                return Poll::Pending;
+            }
         }
         queued.answer_bytes = 0;
         Poll::Ready((mem::take(&mut queued.events), mem::take(&mut queued.paces)))
@@ -144,7 +165,7 @@ impl Events {
 impl Drop for Events {
     fn drop(&mut self) {
         let closed = Queued { closed: true, ..Queued::default() };
-        let unread = mem::replace(&mut *self.0.lock(), closed);
+        let unread = mem::replace(&mut *self.queued.lock(), closed);
         drop(unread);
     }
 }

@@ -6,6 +6,7 @@
 
 mod counters;
 mod event;
+mod lease;
 mod link;
 mod login;
 mod refusal;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
+pub use lease::Lease;
 pub use link::{Link, Outbox, Pace, Submission, link};
 pub use login::{Login, Origin, Password};
 pub use refusal::{Cause, Refusal};

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use super::{Broker, StartError, address::Address, runtime};
+use super::{Broker, StartError, address::Address, runtime, storage::Storage};
 use crate::{
     broker::{Settings, check_declared, check_declared_subscription, check_name},
     command::Link,
@@ -15,17 +15,11 @@ use crate::{
 const LARGEST_MESSAGE_BYTES: usize = 1 << 30;
 const LARGEST_TRANSACTION_BYTES: usize = 2 << 30;
 
-#[derive(Clone, Debug)]
-pub(super) enum Folder {
-    At(PathBuf),
-    Temporary,
-}
-
-/// Made by [`Broker::builder`]. It needs [`data`](Self::data) or [`temporary`](Self::temporary).
+/// Made by [`Broker::builder`]. It needs a store, such as [`data`](Self::data).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct BrokerBuilder {
-    pub(super) folder: Option<Folder>,
+    pub(super) storage: Option<Storage>,
     pub(super) listen: Vec<String>,
     #[cfg(feature = "admin")]
     pub(super) admin: Option<String>,
@@ -55,12 +49,19 @@ impl fmt::Debug for Tap {
 impl BrokerBuilder {
     /// Keeps messages in this folder, which is made if need be.
     pub fn data(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(Folder::At(folder.into())), ..self }
+        Self { storage: Some(Storage::At(folder.into())), ..self }
     }
 
     /// Keeps messages in a new folder that is deleted when the broker stops.
     pub fn temporary(self) -> Self {
-        Self { folder: Some(Folder::Temporary), ..self }
+        Self { storage: Some(Storage::Temporary), ..self }
+    }
+
+    /// Keeps messages in the database at `postgres://user:password@host/database`. While another
+    /// broker serves from there, or the database is away, [`start`](Self::start) waits.
+    #[cfg(feature = "postgres")]
+    pub fn postgres(self, url: impl Into<String>) -> Self {
+        Self { storage: Some(Storage::Postgres(url.into().into())), ..self }
     }
 
     /// Accepts Java and remote Rust clients at `host:port`, or over TLS at `ssl://host:port`.
@@ -164,6 +165,11 @@ impl BrokerBuilder {
     fn check_settings(&self) -> Result<(), String> {
         let Reloadable { access, policies, destinations, subscriptions, .. } = &self.reloadable;
         check_limits(&self.settings.limits)?;
+        #[cfg(feature = "postgres")]
+        if let Some(Storage::Postgres(url)) = &self.storage {
+            url.check().map_err(|problem| crate::StoreError::BadUrl(problem).to_string())?;
+            crate::store::postgres::check_limits(&self.settings.limits)?;
+        }
         access.check()?;
         destinations.iter().try_for_each(check_declared)?;
         subscriptions.iter().try_for_each(check_declared_subscription)?;

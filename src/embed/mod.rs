@@ -6,6 +6,7 @@ mod connect;
 mod descriptors;
 mod error;
 mod runtime;
+mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -37,7 +38,7 @@ use crate::{
 pub struct Broker {
     core: Core,
     clock: Clock,
-    folder: PathBuf,
+    folder: Option<PathBuf>,
     addresses: Vec<SocketAddr>,
     admin_address: Option<SocketAddr>,
     keyring: Option<Arc<Keyring>>,
@@ -57,9 +58,9 @@ impl Broker {
         self.core.link(None, None)
     }
 
-    /// Where its data is.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// Where its data is, unless that is in a database.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     /// Where it listens, in the order in which that was asked for, with the ports that it got.
@@ -100,6 +101,12 @@ impl Broker {
     /// Returns the cause if the broker stops by itself, as it does when its disk fails.
     pub async fn failure(&self) -> String {
         self.core.failure().await
+    }
+
+    /// Whether its failure is that it has lost its database's lease. To stand by for the broker
+    /// that takes over, stop this one and start another.
+    pub fn is_deposed(&self) -> bool {
+        self.core.is_deposed()
     }
 
     /// Closes all connections, waits for the store, and frees the data folder and the ports.

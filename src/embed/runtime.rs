@@ -1,21 +1,19 @@
 //! The broker's own thread and actix system, from start to stop.
 
-use std::{io, iter, path, sync::Arc, thread};
+use std::{
+    io, iter,
+    sync::{Arc, OnceLock},
+    thread,
+};
 
 use actix_rt::{Arbiter, System};
 use futures::future::join_all;
 use tokio::sync::{oneshot, watch};
 
-use super::{
-    Broker, StartError,
-    address::Address,
-    builder::{BrokerBuilder, Folder},
-    descriptors,
-};
+use super::{Broker, StartError, address::Address, builder::BrokerBuilder, descriptors};
 use crate::{
     broker::Core,
     server::{Crowd, Gate, Listener, tls::Keyring},
-    store::rocks,
 };
 
 type Started = oneshot::Sender<Result<Broker, StartError>>;
@@ -43,25 +41,42 @@ async fn run(
 ) -> Result<(), StartError> {
     let keyring = builder.check()?.map(Keyring::new);
     // Ports come first, so that a start that fails on one leaves no data folder behind.
-    let listeners = builder.listen.iter().map(|text| {
-        bind(text, keyring.as_ref(), Listener::bind).map(|(listener, tls)| listener.with_tls(tls))
-    });
-    let listeners = listeners.collect::<Result<Vec<_>, _>>()?;
-    #[cfg(feature = "admin")]
-    let admin = builder
-        .admin
-        .map(|text| bind(&text, keyring.as_ref(), std::net::TcpListener::bind))
-        .transpose()?;
-
-    let temporary;
-    let folder = match builder.folder.ok_or(StartError::NoFolder)? {
-        Folder::At(folder) => path::absolute(folder)?,
-        Folder::Temporary => {
-            temporary = tempfile::Builder::new().prefix("postino-").tempdir()?;
-            temporary.path().into()
-        }
+    let listen = || {
+        let listeners = builder.listen.iter().map(|text| {
+            bind(text, keyring.as_ref(), Listener::bind)
+                .map(|(listener, tls)| listener.with_tls(tls))
+        });
+        listeners.collect::<Result<Vec<_>, _>>()
     };
-    let opened = rocks::open(&folder)?;
+    let storage = builder.storage.ok_or(StartError::NoFolder)?;
+    // A standby's ports are closed, so that clients go on to the next address at once.
+    let listeners = Some(listen()?).filter(|_| !storage.is_shared());
+    let serving = Arc::<OnceLock<Core>>::default();
+    #[cfg(not(feature = "admin"))]
+    let admin_address = None;
+    #[cfg(feature = "admin")]
+    let (admin_address, admin) = {
+        let port =
+            builder.admin.map(|text| bind(&text, keyring.as_ref(), std::net::TcpListener::bind));
+        port.transpose()?.map(|port| serve_admin(port, serving.clone())).transpose()?.unzip()
+    };
+    if let Some(address) = admin_address.filter(|_| storage.is_shared()) {
+        tracing::info!(%address, "answering health checks");
+    }
+
+    let opening = async {
+        let (opened, folder) = storage.open().await?;
+        Ok((opened, folder, listeners.map_or_else(listen, Ok)?))
+    };
+    let opening: Result<_, StartError> = tokio::select! {
+        opening = opening => opening,
+        () = started.as_mut().expect("it is unanswered").closed() => Err(io::Error::other("nobody waits for it").into()),
+    };
+    #[cfg(feature = "admin")]
+    if opening.is_err() {
+        join_all(admin.iter().map(|server| server.stop(false))).await;
+    }
+    let (opened, folder, listeners) = opening?;
 
     // Waking another thread costs more than dealing with a message, and the store needs cores too.
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
@@ -80,17 +95,14 @@ async fn run(
     let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));
     let listening = actix_rt::spawn(listening);
 
-    #[cfg(not(feature = "admin"))]
-    let admin_address = None;
-    #[cfg(feature = "admin")]
-    let (admin_address, admin) = admin.map(|it| serve_admin(it, core.clone())).transpose()?.unzip();
+    serving.get_or_init(|| core.clone());
 
     let (running, stop) = oneshot::channel();
     let (running, thread) = (Some(running), None);
     let broker = Broker {
         core: core.clone(),
         clock,
-        folder,
+        folder: folder.path.clone(),
         addresses,
         admin_address,
         keyring,
@@ -132,14 +144,14 @@ fn bind<T>(
 #[cfg(feature = "admin")]
 fn serve_admin(
     (listener, tls): (std::net::TcpListener, Option<rustls::ServerConfig>),
-    core: Core,
+    serving: Arc<OnceLock<Core>>,
 ) -> io::Result<(std::net::SocketAddr, actix_web::dev::ServerHandle)> {
     let address = listener.local_addr()?;
     let server = crate::admin::serve(
         listener,
         tls,
         descriptors::for_admin(),
-        Arc::new(move || core.counters()),
+        Arc::new(move || serving.get().map(Core::counters)),
     )?;
     let handle = server.handle();
     actix_rt::spawn(server);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{BacklogId, Branch, Definition, Due, Entry, Lanes, Marks, Position, Schedule, Shelf};
 use crate::{
     command::Xid,
-    message::{Message, ProducerId},
+    message::{Message, ProducerId, Text},
 };
 
 /// One part of an atomic write. Changing what is not there does nothing.
@@ -33,6 +33,9 @@ pub enum Change {
     Producer(Box<ProducerId>, Vec<Range<i64>>),
     /// Records a scheduled message, or with `None` that it has fired.
     Schedule(Due, Option<Box<Schedule>>),
+    /// For a copy: the broker's id from the next start on, and an id of the last run, which must
+    /// not be an earlier one than this store's own.
+    Identity(Text, u64),
 }
 
 impl Change {

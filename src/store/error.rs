@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-/// A fault of the data folder, or of the disk under it.
+/// A fault of the data folder or the database, or of the disk under it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
@@ -26,4 +26,30 @@ pub enum StoreError {
     Full(String),
     #[error("the store failed, so check its disk: {0}")]
     Failed(String),
+    #[error("the database's URL cannot be used: {0}")]
+    BadUrl(String),
+    #[error("cannot log in to {0}; check the URL, its password, sslmode and sslrootcert")]
+    Refused(String),
+    #[error("the database cannot be used: {0}")]
+    Database(String),
+    #[error("this broker no longer serves, since {0}")]
+    Deposed(&'static str),
+    #[error(
+        "the database is at write {found}, though it has confirmed write {made}: it was restored, \
+         or has failed over to a replica that is not synchronous; start again to go on from there"
+    )]
+    Rewound { found: i64, made: i64 },
+    #[error("{database} is in use by {holder}: stop that broker, and every standby")]
+    InUse { database: String, holder: String },
+    #[error("{0} already holds a broker's data: copy to a new folder or an empty database")]
+    NotEmpty(String),
+    #[error("a `postino store copy` to this store did not finish: delete it, and copy again")]
+    Unfinished,
+    #[error("the copy's {0} differ from the original's: check the original, and copy again")]
+    Unequal(&'static str),
+}
+
+#[cfg(feature = "postgres")]
+impl StoreError {
+    pub(super) const REPLACED: Self = Self::Deposed("another has taken over");
 }

@@ -1,29 +1,37 @@
-//! The ordered, atomic log behind the broker, and its engine.
+//! The ordered, atomic log behind the broker, and its engines.
 
 mod change;
+#[cfg(feature = "cli")]
+pub mod copy;
+mod encoding;
 mod entry;
 mod error;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod record;
 pub mod rocks;
+#[cfg(test)]
+mod tests;
 
-use std::ops::Range;
+use std::{future::pending, ops::Range};
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use tempfile::TempDir;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 pub use change::Change;
 pub use entry::{BacklogId, Entry, LANES, Marks, Position, Shelf, Ticket};
 pub use error::StoreError;
+use record::RUN_BITS;
 pub use record::{Branch, Definition, Due, Lanes, Recurrence, Schedule, Subscription, Tally};
 
 use crate::{
-    command::Xid,
+    command::{Lease, Xid},
     message::{ProducerId, Text, Timestamp},
 };
 
 /// No call blocks. Writes are applied in order, each whole or not at all, and a read sees every
-/// write made before it. While the disk is full, everything waits. After a failure nothing is
+/// write made before it. While the disk is full or the database away, everything waits. After a failure nothing is
 /// ever answered again.
 pub trait Store: Send + Sync {
     /// Writes within a few milliseconds, and syncs along with the next `commit`.
@@ -44,8 +52,23 @@ pub trait Store: Send + Sync {
     /// marked as possibly delivered. A backup that fails does not stop the store.
     fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>>;
 
+    /// Clients may be told things only while it is held.
+    fn lease(&self) -> Lease {
+        Lease::default()
+    }
+
     /// Syncs all that was written and frees the store for another broker.
     fn close(&self) -> BoxFuture<'static, ()>;
+}
+
+fn answer_or_never<T: Send + 'static>(answered: oneshot::Receiver<T>) -> BoxFuture<'static, T> {
+    async {
+        match answered.await {
+            Ok(found) => found,
+            Err(_) => pending().await,
+        }
+    }
+    .boxed()
 }
 
 /// The number of the last commit that is on disk, or why the store has stopped.
@@ -74,6 +97,13 @@ pub struct Recovered {
     pub producers: Vec<(ProducerId, Vec<Range<i64>>)>,
 }
 
+impl Recovered {
+    /// A copy gets its broker id last.
+    pub fn check_whole(&self) -> Result<(), StoreError> {
+        if self.broker_id.is_empty() { Err(StoreError::Unfinished) } else { Ok(()) }
+    }
+}
+
 /// Asks for a backlog's messages, in order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Read {
@@ -83,7 +113,7 @@ pub struct Read {
     /// The read stops after the message that reaches this.
     pub max_bytes: usize,
     /// Only the messages that had expired by this time. With 0 it passes over all, which counts
-    /// them without reading a body; it then ends after about 100,000.
+    /// them without reading a body; it then ends after 100,000 at most.
     pub expired_by: Option<Timestamp>,
 }
 

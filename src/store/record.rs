@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{BacklogId, LANES, Ticket};
 use crate::message::{Destination, Message, Text, Timestamp};
 
+/// Each run has this many bits of ids to itself.
+pub const RUN_BITS: u32 = 40;
+
 /// A number for each lane.
 pub type Lanes = [u64; LANES];
 
@@ -40,6 +43,15 @@ pub struct Tally {
     pub horizon: Lanes,
     /// No message expires before this.
     pub first_expiry: Option<Timestamp>,
+}
+
+impl Tally {
+    /// For a start: what has not been sent yet has not been delivered. Returns whether it changed.
+    pub(super) fn lower_horizon(&mut self) -> bool {
+        let stored = self.horizon;
+        self.horizon = std::array::from_fn(|lane| stored[lane].min(self.tails[lane]));
+        self.horizon != stored
+    }
 }
 
 /// The work of a prepared XA branch.

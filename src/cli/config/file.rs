@@ -30,6 +30,7 @@ pub type List = Option<Vec<Spanned<String>>>;
 #[serde(deny_unknown_fields)]
 struct File {
     data: Key<PathBuf>,
+    store: Key<String>,
     listen: Key<Vec<Spanned<String>>>,
     admin: Key<String>,
     limits: Option<LimitsTable>,
@@ -137,6 +138,14 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         problem: with_hint(error.message().into(), is_top_level),
     })?;
     let mut config = Config::default();
+    if let Some(store) = file.store {
+        if file.data.is_some() {
+            return Err(mistake(&store, "messages are kept in one place: give data or store"));
+        }
+        let url = config.store.insert(store.get_ref().clone().into());
+        url.check()
+            .map_err(|problem| mistake(&store, format!("store cannot be used: {problem}")))?;
+    }
     if let Some(data) = file.data {
         if data.get_ref().as_os_str().is_empty() {
             return Err(mistake(&data, "data needs the name of a folder"));

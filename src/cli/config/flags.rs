@@ -18,6 +18,16 @@ pub struct Flags {
     #[arg(long, env = "POSTINO_DATA", value_name = "DIR", help = help("The folder that messages are kept in", DEFAULT_DATA))]
     data: Option<PathBuf>,
 
+    /// Keep messages in PostgreSQL instead, and stand by while another broker serves from there
+    #[arg(
+        long,
+        env = "POSTINO_STORE",
+        hide_env_values = true,
+        value_name = "postgres://USER@HOST/DATABASE",
+        conflicts_with = "data"
+    )]
+    store: Option<String>,
+
     #[arg(long, env = "POSTINO_LISTEN", value_name = "ADDR", value_delimiter = ',', help = help("Where clients connect, with ssl:// for TLS; repeatable", DEFAULT_LISTEN))]
     listen: Option<Vec<String>>,
 
@@ -66,6 +76,8 @@ impl Flags {
         }
         let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         replace(&mut config.data, &self.data);
+        config.store.take_if(|_| self.data.is_some());
+        config.store = self.store.clone().map(Into::into).or(config.store);
         replace(&mut config.listen, &self.listen);
         replace(&mut config.admin, &self.admin);
         replace(&mut config.access.anonymous, &self.anonymous);

@@ -20,6 +20,7 @@ pub use self::flags::Flags;
 use super::{Failure, logs::LogFormat};
 use crate::{
     Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Policy, Tls, config::Access,
+    store::postgres::Url,
 };
 
 pub const DEFAULT_FILE: &str = "postino.toml";
@@ -43,6 +44,8 @@ const RELOADED: [&str; 9] = [
 #[derive(Debug, PartialEq)]
 pub struct Config {
     pub data: PathBuf,
+    /// Takes the place of `data`.
+    pub store: Option<Url>,
     pub listen: Vec<String>,
     pub admin: String,
     pub limits: Limits,
@@ -59,6 +62,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             data: DEFAULT_DATA.into(),
+            store: None,
             listen: vec![DEFAULT_LISTEN.into()],
             admin: DEFAULT_ADMIN.into(),
             limits: Limits::default(),
@@ -97,6 +101,7 @@ impl Config {
         let Access { users, roles, anonymous } = self.access.clone();
         let mut all = Broker::builder().data(&self.data).admin(&self.admin);
         all = all.limits(self.limits.clone()).auto_create(self.auto_create);
+        all = self.store.iter().cloned().fold(all, BrokerBuilder::postgres);
         all = self.listen.iter().fold(all, BrokerBuilder::listen);
         all = self.tls.iter().cloned().fold(all, BrokerBuilder::tls);
         all = self.policies.iter().cloned().fold(all, |all, (to, policy)| all.policy(to, policy));

@@ -28,6 +28,7 @@ macro_rules! table {
 pub fn document(config: &Config) -> DocumentMut {
     let Config {
         data,
+        store,
         listen,
         admin,
         log_format,
@@ -43,7 +44,8 @@ pub fn document(config: &Config) -> DocumentMut {
         list(destinations.iter().filter(|it| it.is_queue() == is_queue).map(Destination::name))
     };
     let document = table! {
-        "data" => path(data),
+        "data" => store.is_none().then(|| path(data)),
+        "store" => store.as_ref().map(|url| item(url.to_string())),
         "listen" => list(listen),
         "admin" => item(admin),
         "log_format" => word(log_format),

@@ -154,6 +154,8 @@ fn a_mistake_names_its_line() {
     const POLICY: &str = "[[policy]]\nqueue = 'q'\n";
     // Each is on the last line.
     let mistakes = [
+        ("data = 'x'\n", "store = 'postgres://h/d'", "give data or store"),
+        ("", "store = 'mysql://h/d'", "write it as postgres://"),
         ("", "dta = 'x'", "unknown field `dta`: did you mean `data`?"),
         ("", "xyzzy = 'x'", "unknown field `xyzzy`, expected one of `data`"),
         ("[limits]\n", "listen = []", "above the first [table]"),

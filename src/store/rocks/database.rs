@@ -7,15 +7,13 @@ use rocksdb::{
     DBRecoveryMode, ErrorKind, Options, ReadOptions, Snapshot, WriteBatch, WriteOptions,
     properties,
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
 use super::keys::{self, Key};
-use crate::store::StoreError;
+pub use crate::store::encoding::{decode, decode_first, encode, encode_into};
+use crate::store::{StoreError, encoding::RECORD_VERSION};
 
 const MIB: usize = 1 << 20;
-
-/// The first byte of every record.
-const RECORD_VERSION: u8 = 1;
 
 /// Small records that are rewritten often.
 const INDEX: &str = "default";
@@ -175,30 +173,6 @@ pub fn scan<'a, T: DeserializeOwned>(
         let (key, record) = found?;
         Ok((key, decode(&record)?))
     })
-}
-
-pub fn encode(record: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(128);
-    encode_into(&mut bytes, record);
-    bytes
-}
-
-pub fn encode_into(bytes: &mut Vec<u8>, record: &impl Serialize) {
-    bytes.push(RECORD_VERSION);
-    postcard::to_io(record, bytes).expect("a vector takes any record");
-}
-
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
-    decode_first(bytes).map(|(record, _)| record)
-}
-
-/// A record, and what follows it.
-pub fn decode_first<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), StoreError> {
-    let damaged = |cause| StoreError::Damaged(format!("a record cannot be read: {cause}"));
-    match bytes {
-        [RECORD_VERSION, record @ ..] => postcard::take_from_bytes(record).map_err(damaged),
-        _ => Err(StoreError::Damaged("a record has an unknown version".into())),
-    }
 }
 
 impl From<rocksdb::Error> for StoreError {

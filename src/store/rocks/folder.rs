@@ -80,6 +80,13 @@ impl Folder {
     }
 }
 
+/// Closing the file would leave the lock to a process that another thread is just starting.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = self.format.unlock();
+    }
+}
+
 /// A log that is damaged half-way looks like one whose last write was torn. The number of the
 /// last write that was synced, which may lag but never leads, tells the two apart.
 pub fn last_synced(folder: &Path) -> Result<u64, StoreError> {
@@ -115,7 +122,7 @@ pub fn borrow(folder: &Path) -> Result<Option<File>, StoreError> {
     Ok(Some(format))
 }
 
-fn is_store(folder: &Path) -> bool {
+pub fn is_store(folder: &Path) -> bool {
     let has = |name| folder.join(name).exists();
     has(FORMAT_FILE) || has(SYNCED_FILE) && has(DATABASE)
 }

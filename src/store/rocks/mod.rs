@@ -21,7 +21,6 @@ mod waste;
 mod writer;
 
 use std::{
-    future::pending,
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
@@ -32,6 +31,8 @@ use futures::{FutureExt, future::BoxFuture};
 use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 
+#[cfg(feature = "cli")]
+pub use self::folder::is_store;
 use self::{
     database::Database,
     editor::Editor,
@@ -40,7 +41,9 @@ use self::{
     log::Log,
     writer::{Inbox, Writer},
 };
-use super::{Change, Due, DueSchedules, Found, Opened, Read, Shelf, Store, StoreError};
+use super::{
+    Change, Due, DueSchedules, Found, Opened, Read, Shelf, Store, StoreError, answer_or_never,
+};
 
 /// Opens the store in this folder, or makes one. It blocks while RocksDB replays its log.
 pub fn open(path: &Path) -> Result<Opened, StoreError> {
@@ -84,13 +87,7 @@ impl Rocks {
         let (answer, answered) = oneshot::channel();
         self.inbox
             .query(Box::new(|database| query(database).map(|found| drop(answer.send(found)))));
-        async {
-            match answered.await {
-                Ok(found) => found,
-                Err(_) => pending().await,
-            }
-        }
-        .boxed()
+        answer_or_never(answered)
     }
 }
 

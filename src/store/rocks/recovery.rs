@@ -9,11 +9,8 @@ use super::{
 };
 use crate::{
     message::Text,
-    store::{BacklogId, Recovered, StoreError, Tally},
+    store::{BacklogId, RUN_BITS, Recovered, StoreError, Tally},
 };
-
-/// Each run has this many bits of ids to itself.
-pub const RUN_BITS: u32 = 40;
 
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
@@ -48,10 +45,7 @@ pub fn recover(database: &Database) -> Result<Recovered, StoreError> {
         let id = BacklogId(keys::number(&key, 0)?);
         let key = keys::numbered(keys::TALLY, &[id.0]);
         let mut tally: Tally = database.get(&key)?.unwrap_or_default();
-        let stored = tally.horizon;
-        // What has not been sent yet has not been delivered.
-        tally.horizon = std::array::from_fn(|lane| stored[lane].min(tally.tails[lane]));
-        if tally.horizon != stored {
+        if tally.lower_horizon() {
             batch.put_cf(index, key, encode(&tally));
         }
         backlogs.push((id, definition, tally));

@@ -17,11 +17,12 @@ use super::{
     database::{Database, encode, encode_into, scan},
     keys,
     page::{self, PACK_BYTES, PackId, Page, Slot},
+    recovery::Identity,
     waste::{self, Region, Waste},
 };
 use crate::{
     message::Message,
-    store::{BacklogId, Change, Marks, Position, Shelf, StoreError, Tally},
+    store::{BacklogId, Change, Marks, Position, RUN_BITS, Shelf, StoreError, Tally},
 };
 
 /// Busy backlogs work on a few pages each. Past this many, the cache starts afresh.
@@ -167,6 +168,11 @@ impl Edit<'_> {
             Change::Producer(ref producer, ref stored) => {
                 let record = (!stored.is_empty()).then(|| encode(stored));
                 set(database.index(), keys::named(keys::PRODUCER, producer), record);
+            }
+            Change::Identity(ref broker_id, last_id) => {
+                let identity =
+                    Identity { broker_id: broker_id.clone(), runs: (last_id >> RUN_BITS) + 1 };
+                self.batch.put_cf(database.index(), [keys::IDENTITY], encode(&identity));
             }
             Change::Schedule(due, ref schedule) => {
                 set(database.bodies(), keys::schedule(due), schedule.as_ref().map(encode));

@@ -13,12 +13,12 @@ use super::{
 use crate::{
     message::Message,
     store::{
-        BacklogId, Branch, Definition, Position, Schedule, Shelf, StoreError, Tally,
+        BacklogId, Branch, Definition, Position, RUN_BITS, Schedule, Shelf, StoreError, Tally,
         rocks::{
             database::{Database, decode, encode},
             keys,
             page::{self, PackId, Page},
-            recovery::{Identity, RUN_BITS},
+            recovery::Identity,
         },
     },
 };
