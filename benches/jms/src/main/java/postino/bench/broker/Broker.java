@@ -1,55 +1,52 @@
 package postino.bench.broker;
 
-import jakarta.jms.ConnectionFactory;
-import jakarta.jms.XAConnectionFactory;
+import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import org.apache.activemq.ActiveMQConnectionFactory;
-import org.apache.activemq.ActiveMQXAConnectionFactory;
+import postino.bench.standin.StandIn;
 
-/** The contestants: how each is started, and which client drives it. */
+/** The programs that serve, and how each is started. Each prints its addresses when ready. */
 public enum Broker {
-    POSTINO(null),
-    ACTIVEMQ(ActiveMqServer.class);
+    ACTIVEMQ, ARTEMIS, POSTINO, STAND_IN;
 
-    /** The main class of a broker on the JVM. It takes a data folder and prints a {@code listen} line when ready. */
-    private final Class<?> server;
-
-    Broker(Class<?> server) {
-        this.server = server;
-    }
-
-    public boolean onJvm() {
-        return server != null;
-    }
-
-    public ConnectionFactory factory(String url) {
-        return new ActiveMQConnectionFactory(url);
-    }
-
-    public XAConnectionFactory xaFactory(String url) {
-        return new ActiveMQXAConnectionFactory(url);
-    }
-
-    List<String> command(Path data) {
-        if (onJvm()) {
-            // The heap grows on demand, so that resident memory is what the broker chose to use.
-            return List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                    "-Xms64m", "-Xmx4g", "-XX:-UseDynamicNumberOfCompilerThreads",
-                    "-cp", System.getProperty("java.class.path"), server.getName(), data.toString());
+    /** @param database null for the broker's own store */
+    List<String> command(Path data, Database database) throws IOException {
+        String ours = System.getProperty("java.class.path");
+        // Heaps start as in each distribution and grow on demand, so resident memory is what the broker chose to use.
+        var command = new ArrayList<>(switch (this) {
+            case ACTIVEMQ -> java("-Xms64m", "-Xmx4g", "-cp", ours, ActiveMqServer.class.getName(), data.toString());
+            case ARTEMIS -> java("-Xms512m", "-Xmx4g", "-cp", System.getProperty("bench.artemis.classpath"),
+                    "-Djava.library.path=" + System.getProperty("java.library.path"), ArtemisServer.class.getName(),
+                    data.toString(), Integer.toString(ArtemisJournal.bufferTimeoutNanos(data.getParent())));
+            case STAND_IN -> java("-XX:+UseSerialGC", "-cp", ours, StandIn.class.getName());
+            case POSTINO -> List.of(System.getenv().getOrDefault("POSTINO_BIN", "postino"), "serve",
+                    "--data", data.toString(), "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0");
+        });
+        if (database != null) {
+            command.addAll(this == POSTINO ? List.of("--store", database.url()) : List.of(database.jdbcUrl()));
         }
-        return List.of(System.getenv().getOrDefault("POSTINO_BIN", "postino"), "serve",
-                "--data", data.toString(), "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0");
+        return command;
+    }
+
+    private static List<String> java(String... arguments) {
+        // Compiler threads must outlive their work for /proc to show what they spent.
+        var command = new ArrayList<>(List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:-UseDynamicNumberOfCompilerThreads",
+                // Below this level Artemis audits every message, which its distribution turns off.
+                "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"));
+        command.addAll(List.of(arguments));
+        return command;
     }
 
     /** The first word of the last line that the broker prints on becoming ready. */
     String readyWord() {
-        return onJvm() ? "listen" : "admin";
+        return this == POSTINO ? "admin" : "listen";
     }
 
     @Override
     public String toString() {
-        return name().toLowerCase(Locale.ROOT);
+        return name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 }

@@ -19,8 +19,13 @@ public record Reading(long nanos, long deliveries, Usage broker, Usage client) {
                 .with(Metric.BROKER_CPU, (broker.working() - start.broker.working()) * 1e6 / count)
                 .with(Metric.CLIENT_CPU, (client.working() - start.client.working()) * 1e6 / count)
                 .with(Metric.CORES, (cpu() - start.cpu()) / seconds)
-                .with(Metric.COMPILING, (compiling() - start.compiling()) / seconds)
+                .with(Metric.COMPILING, compilingSince(start))
                 .with(Metric.MEMORY, broker.residentMb());
+    }
+
+    /** Cores that the two sides' JIT compilers have kept busy. */
+    public double compilingSince(Reading start) {
+        return (compiling() - start.compiling()) * 1e9 / (nanos - start.nanos);
     }
 
     private double cpu() {

@@ -1,29 +1,23 @@
 package postino.bench.trial;
 
 import jakarta.jms.Connection;
-import jakarta.jms.ExceptionListener;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
 import jakarta.jms.XAConnection;
-import java.util.ArrayList;
-import java.util.List;
-import postino.bench.broker.BrokerProcess;
+import java.util.ArrayDeque;
+import java.util.Queue;
 
-/** Opens a run's connections, already started, and closes them together. */
+/** Opens a run's JMS connections, already started, and closes them together. */
 public final class Clients {
-    private final BrokerProcess process;
-    private final String url;
-    private final ExceptionListener onError;
-    private final List<Connection> open = new ArrayList<>();
+    private final Trial trial;
+    private final Queue<Connection> open = new ArrayDeque<>();
 
-    Clients(BrokerProcess process, String urlOptions, ExceptionListener onError) {
-        this.process = process;
-        this.url = urlOptions == null ? process.url() : process.url() + "?" + urlOptions;
-        this.onError = onError;
+    Clients(Trial trial) {
+        this.trial = trial;
     }
 
     public Connection connect() throws JMSException {
-        return start(process.broker().factory(url).createConnection());
+        return start(trial.contestant.factory(trial.server.url(), trial.settings.urlOptions()).createConnection());
     }
 
     /** A session that acknowledges automatically, on a connection of its own. */
@@ -32,25 +26,27 @@ public final class Clients {
     }
 
     public XAConnection connectXa() throws JMSException {
-        return start(process.broker().xaFactory(url).createXAConnection());
+        return start(trial.contestant.xaFactory(trial.server.url(), trial.settings.urlOptions()).createXAConnection());
     }
 
     private <C extends Connection> C start(C connection) throws JMSException {
         open.add(connection);
         // Durable subscribers need an id, and it costs the others nothing.
-        connection.setClientID("bench-" + open.size());
-        connection.setExceptionListener(onError);
+        connection.setClientID(trial.nextClientId());
+        connection.setExceptionListener(trial::fail);
         connection.start();
         return connection;
     }
 
-    void close() {
-        for (Connection connection : open) {
-            try {
-                connection.close();
+    public void close() {
+        while (!open.isEmpty()) {
+            try (Connection connection = open.remove()) {
+                // The broker may drop the socket before the client has finished closing.
+                connection.setExceptionListener(null);
             } catch (JMSException brokerGone) {
                 // The client frees its threads all the same.
             }
+            trial.advance();
         }
     }
 }

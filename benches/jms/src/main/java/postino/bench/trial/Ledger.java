@@ -4,6 +4,7 @@ import jakarta.jms.BytesMessage;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.Session;
+import java.nio.ByteBuffer;
 import java.util.BitSet;
 import java.util.Random;
 import java.util.concurrent.ThreadLocalRandom;
@@ -37,25 +38,41 @@ public final class Ledger {
         return issued.getAndIncrement();
     }
 
+    /** The first of {@code count} numbers, or {@code end} if all before it have been issued. */
+    public int issue(int count, int end) {
+        return issued.getAndUpdate(first -> Math.min(first + count, end));
+    }
+
     /** A body of the number and then random bytes. A property would cost both ends a map for each message. */
     public BytesMessage message(Session session, int number) throws JMSException {
         BytesMessage message = session.createBytesMessage();
         message.writeInt(number);
-        int offset = ThreadLocalRandom.current().nextInt(NOISE.length - bodyBytes);
-        message.writeBytes(NOISE, offset, bodyBytes - Integer.BYTES);
+        message.writeBytes(NOISE, noiseOffset(), bodyBytes - Integer.BYTES);
         return message;
+    }
+
+    public void putBody(ByteBuffer out, int number) {
+        out.putInt(number).put(NOISE, noiseOffset(), bodyBytes - Integer.BYTES);
+    }
+
+    private int noiseOffset() {
+        return ThreadLocalRandom.current().nextInt(NOISE.length - bodyBytes);
     }
 
     public int numberOf(Message message) throws JMSException {
         var body = (BytesMessage) message;
-        if (body.getBodyLength() != bodyBytes) {
-            throw new IllegalStateException("a body of %d bytes came with %d".formatted(bodyBytes, body.getBodyLength()));
-        }
+        checkLength(body.getBodyLength());
         return body.readInt();
     }
 
+    public void checkLength(long length) {
+        if (length != bodyBytes) {
+            throw new IllegalStateException("a body of %d bytes came with %d".formatted(bodyBytes, length));
+        }
+    }
+
     public synchronized void deliver(int number, int copy) {
-        if (number >= issued.get()) {
+        if (number < 0 || number >= issued.get()) {
             throw new IllegalStateException("message " + number + " was never sent");
         }
         int bit = Math.multiplyExact(number, copies) + copy;
@@ -66,9 +83,13 @@ public final class Ledger {
         delivered++;
     }
 
-    /** Holds back a producer that is far ahead, so that a run measures a steady flow and not a growing backlog. */
+    /** False when producers are far ahead, so that a run measures a steady flow and not a growing backlog. */
+    public boolean hasRoom() {
+        return missing() < Math.min(WINDOW_DELIVERIES, WINDOW_BYTES / bodyBytes);
+    }
+
     public void awaitRoom() throws InterruptedException {
-        while (missing() >= Math.min(WINDOW_DELIVERIES, WINDOW_BYTES / bodyBytes)) {
+        while (!hasRoom()) {
             LockSupport.parkNanos(1_000_000);
             if (Thread.interrupted()) {
                 throw new InterruptedException();
@@ -80,11 +101,11 @@ public final class Ledger {
         return issued.get();
     }
 
-    long delivered() {
+    public long delivered() {
         return delivered;
     }
 
-    long missing() {
+    public long missing() {
         return (long) issued.get() * copies - delivered;
     }
 }

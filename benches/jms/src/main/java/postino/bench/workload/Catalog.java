@@ -1,11 +1,14 @@
 package postino.bench.workload;
 
+import static postino.bench.measure.Metric.*;
 import static postino.bench.workload.Sending.*;
+import static postino.bench.workload.Workload.PROTOCOL_TARGETS;
 
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import postino.bench.measure.Metric;
 
 /** Every workload and group of workloads. */
 public final class Catalog {
@@ -13,22 +16,31 @@ public final class Catalog {
     private static final Map<String, List<Workload>> BY_NAME = new LinkedHashMap<>();
 
     static {
+        Map<Metric, Double> core = Map.of(RATE, 2.0, BROKER_CPU, 0.2, MEMORY, 0.1, P99, 0.5);
+        Map<Metric, Double> twice = Map.of(RATE, 2.0);
         group("core",
-                new Workload("durable-1", new Flow(1, DURABLE, KIB, new Route.Queue(1))),
-                new Workload("durable-32", new Flow(32, DURABLE, KIB, new Route.Queue(4))),
-                new Workload("transacted", new Flow(4, transacted(100), KIB, new Route.Queue(4), 100)),
-                new Workload("transient", new Flow(1, TRANSIENT, 256, new Route.Queue(1))),
-                new Workload("idle", new Idle()));
+                new Workload("durable-1", new Flow(1, DURABLE, KIB, new Route.Queue(1)), core).onPostgres(1),
+                new Workload("durable-32", new Flow(32, DURABLE, KIB, new Route.Queue(4)), core).onPostgres(5),
+                new Workload("transacted", new Flow(4, transacted(100), KIB, new Route.Queue(4), 100), core).onPostgres(5),
+                new Workload("transient", new Flow(1, TRANSIENT, 256, new Route.Queue(1)), core),
+                new Workload("fanout-10", new Flow(2, transacted(50), KIB, new Route.Fanout(10)), core),
+                new Workload("selectors-1000", new Flow(1, TRANSIENT, 256, new Route.Selectors(1_000)),
+                        Map.of(RATE, 4.0, BROKER_CPU, 0.1, MEMORY, 0.1, P99, 0.5)),
+                new Workload("large-256k", new Flow(2, DURABLE, 256 * KIB, new Route.Queue(2)), core));
+        add(new Workload("backlog", new Backlog(new Flow(4, transacted(100), KIB, new Route.Queue(4), 100)),
+                Map.of(RATE, 2.0, BROKER_CPU, 0.2, MEMORY, 0.1, READY, 0.5)));
         group("features",
-                new Workload("xa-16", new Flow(16, XA, KIB, new Route.Queue(4))),
-                new Workload("request-reply", new RequestReply(4, 256)),
-                new Workload("wildcards-10000", new Flow(1, TRANSIENT, 256, new Route.Wildcards(10_000))),
-                new Workload("groups-100000", new Flow(1, TRANSIENT, 256, new Route.Groups(4, 100_000))),
-                new Workload("scheduled-100000", new Scheduled(16, 256, 100_000)));
-        group("shapes",
-                new Workload("fanout-10", new Flow(2, transacted(50), KIB, new Route.Fanout(10))),
-                new Workload("selectors-1000", new Flow(1, TRANSIENT, 256, new Route.Selectors(1_000))),
-                new Workload("large-256k", new Flow(2, DURABLE, 256 * KIB, new Route.Queue(2))));
+                new Workload("xa-16", new Flow(16, XA, KIB, new Route.Queue(4)), twice),
+                new Workload("request-reply", new RequestReply(4, 256), twice),
+                new Workload("groups-100000", new Flow(1, TRANSIENT, 256, new Route.Groups(4, 100_000)), twice),
+                // Last, since its topics stay behind.
+                new Workload("wildcards-10000", new Flow(1, TRANSIENT, 256, new Route.Wildcards(10_000)), twice));
+        add(new Workload("scheduled-100000", new Scheduled(16, 256, 100_000), Map.of()));
+        add(new Workload("idle", new Idle(), Map.of()));
+        add(new Workload("pipelined", new Flow(4, pipelined(100), KIB, new Route.Queue(4)), PROTOCOL_TARGETS));
+        add(new Workload("transient-256k", new Flow(2, TRANSIENT, 256 * KIB, new Route.Queue(2)), PROTOCOL_TARGETS));
+        BY_NAME.put("protocols", select(List.of("pipelined", "transient", "large-256k", "transient-256k")));
+        BY_NAME.put("database", select(List.of("durable-1", "durable-32", "transacted")));
     }
 
     private Catalog() {}
@@ -36,8 +48,12 @@ public final class Catalog {
     private static void group(String name, Workload... workloads) {
         BY_NAME.put(name, List.of(workloads));
         for (Workload workload : workloads) {
-            BY_NAME.put(workload.name(), List.of(workload));
+            add(workload);
         }
+    }
+
+    private static void add(Workload workload) {
+        BY_NAME.put(workload.name(), List.of(workload));
     }
 
     public static List<Workload> select(List<String> names) {

@@ -1,12 +1,12 @@
 package postino.bench.workload;
 
-import jakarta.jms.Connection;
-import jakarta.jms.JMSException;
-import jakarta.jms.MessageProducer;
-import jakarta.jms.Session;
 import java.util.ArrayList;
 import java.util.List;
-import postino.bench.measure.Sample;
+import java.util.Optional;
+import postino.bench.broker.Contestant;
+import postino.bench.broker.Protocol;
+import postino.bench.lean.LeanClient;
+import postino.bench.measure.Disk;
 import postino.bench.trial.Ledger;
 import postino.bench.trial.Trial;
 
@@ -15,67 +15,76 @@ import postino.bench.trial.Trial;
  *
  * @param receivesPerCommit 0 for consumers that acknowledge automatically
  */
-record Flow(int producers, Sending sending, int bodyBytes, Route route, int receivesPerCommit) implements Trial.Script {
+public record Flow(int producers, Sending sending, int bodyBytes, Route route, int receivesPerCommit) implements Script {
     private static final int MOST_CONSUMER_CONNECTIONS = 10;
-    /** The client walks a session's consumers for each message, so a long list would make it the bottleneck. */
-    private static final int MOST_CONSUMERS_A_SESSION = 20;
 
     Flow(int producers, Sending sending, int bodyBytes, Route route) {
         this(producers, sending, bodyBytes, route, 0);
     }
 
     @Override
-    public Sample run(Trial trial) throws Exception {
-        Ledger ledger = trial.openLedger(bodyBytes, route.copies());
-        subscribe(trial, ledger);
+    public boolean suits(Contestant contestant, Protocol protocol) {
+        return switch (protocol) {
+            case JMS -> sending.window() == 1;
+            case OPENWIRE -> true;
+            case AMQP, STOMP -> route instanceof Route.Queue && !sending.inTransactions();
+        };
+    }
+
+    @Override
+    public Optional<Disk.Write> diskWrite() {
+        int messages = producers * sending.unit() * sending.window();
+        double syncsEach = sending.mode() == Sending.Mode.XA ? 2 : 1;
+        return Optional.of(new Disk.Write(messages * bodyBytes, messages * route.copies() / syncsEach))
+                .filter(write -> sending.persistent());
+    }
+
+    @Override
+    public Optional<Trial.Play> paced(double deliveriesASecond) {
+        return Optional.of(new Paced(this, deliveriesASecond));
+    }
+
+    @Override
+    public void run(Trial trial) throws Exception {
+        Ledger ledger = open(trial);
+        int leastWarmup = route.keys() * route.copies();
+        if (trial.protocol != Protocol.JMS) {
+            try (var client = new LeanClient(trial, this, ledger)) {
+                client.connect();
+                trial.spawn(client::run);
+                trial.measureSteady(leastWarmup);
+            }
+            return;
+        }
+        var consumers = new JmsConsumers(trial, this, ledger, number -> {});
         List<Trial.Step> steps = new ArrayList<>();
         for (int i = 0; i < producers; i++) {
-            steps.add(producer(trial, ledger));
+            var producer = new JmsProducer(trial, this, ledger);
+            steps.add(() -> {
+                ledger.awaitRoom();
+                producer.sendUnit(ledger.issue(sending.unit(), Integer.MAX_VALUE));
+            });
         }
-        return trial.measureSteady(steps, route.keys() * route.copies());
+        trial.repeat(steps);
+        trial.measureSteady(leastWarmup);
+        consumers.commitRest();
     }
 
-    private void subscribe(Trial trial, Ledger ledger) throws JMSException {
-        int connections = Math.min(route.consumers(), MOST_CONSUMER_CONNECTIONS);
-        int mode = receivesPerCommit > 0 ? Session.SESSION_TRANSACTED : Session.AUTO_ACKNOWLEDGE;
-        for (int first = 0; first < connections; first++) {
-            Connection connection = trial.clients.connect();
-            Session session = null;
-            for (int consumer = first; consumer < route.consumers(); consumer += connections) {
-                if (consumer / connections % MOST_CONSUMERS_A_SESSION == 0) {
-                    session = connection.createSession(mode == Session.SESSION_TRANSACTED, mode);
-                }
-                trial.listen(route.subscribe(session, consumer), handler(ledger, session, consumer));
-            }
+    Ledger open(Trial trial) {
+        trial.fanOut(route.copies());
+        return trial.openLedger(bodyBytes, route.copies());
+    }
+
+    /** Consumer {@code n} is on connection {@code n % consumerConnections()}. */
+    public int consumerConnections() {
+        return Math.min(route.consumers(), MOST_CONSUMER_CONNECTIONS);
+    }
+
+    /** Enters a delivery in the ledger, if it came to the right consumer. */
+    public void deliver(Ledger ledger, int number, int consumer) {
+        if (!route.reaches(number, consumer)) {
+            throw new IllegalStateException("message %d strayed to consumer %d".formatted(number, consumer));
         }
-    }
-
-    private Trial.Handler handler(Ledger ledger, Session session, int consumer) {
-        var received = new int[1];
-        return message -> {
-            int number = ledger.numberOf(message);
-            if (!route.reaches(number, consumer)) {
-                throw new IllegalStateException("message %d strayed to consumer %d".formatted(number, consumer));
-            }
-            ledger.deliver(number, consumer % route.copies());
-            if (receivesPerCommit > 0 && ++received[0] % receivesPerCommit == 0) {
-                session.commit();
-            }
-        };
-    }
-
-    private Trial.Step producer(Trial trial, Ledger ledger) throws JMSException {
-        Sending.Sender sender = sending.open(trial.clients);
-        Session session = sender.session();
-        MessageProducer producer = session.createProducer(route.destination(session));
-        producer.setDeliveryMode(sender.deliveryMode());
-        Trial.Step sendOne = () -> {
-            int number = ledger.issue();
-            route.send(session, producer, ledger.message(session, number), number % route.keys());
-        };
-        return () -> {
-            ledger.awaitRoom();
-            sender.unit().perform(sendOne);
-        };
+        ledger.deliver(number, consumer % route.copies());
     }
 }

@@ -10,38 +10,39 @@ import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import java.util.ArrayList;
 import java.util.List;
-import postino.bench.measure.Sample;
 import postino.bench.trial.Ledger;
 import postino.bench.trial.Trial;
 
 /** A temporary queue for each request, as Spring's sendAndReceive makes. A round trip is two deliveries. */
-record RequestReply(int requesters, int bodyBytes) implements Trial.Script {
+record RequestReply(int requesters, int bodyBytes) implements Script {
     private static final int REQUEST = 0;
     private static final int REPLY = 1;
 
     @Override
-    public Sample run(Trial trial) throws Exception {
+    public void run(Trial trial) throws Exception {
         Ledger ledger = trial.openLedger(bodyBytes, 2);
         respond(trial, ledger);
         List<Trial.Step> steps = new ArrayList<>();
         for (int i = 0; i < requesters; i++) {
-            steps.add(requester(trial.clients.session(), ledger));
+            steps.add(requester(trial, ledger));
         }
-        return trial.measureSteady(steps, 1);
+        trial.repeat(steps);
+        trial.measureSteady(1);
     }
 
     private static void respond(Trial trial, Ledger ledger) throws JMSException {
         Session session = trial.clients.session();
         MessageProducer producer = producer(session, null);
-        trial.listen(session.createConsumer(requests(session)), request -> {
+        trial.listen(session.createConsumer(session.createQueue(trial.name)), request -> {
             int number = ledger.numberOf(request);
             ledger.deliver(number, REQUEST);
             producer.send(request.getJMSReplyTo(), ledger.message(session, number));
         });
     }
 
-    private static Trial.Step requester(Session session, Ledger ledger) throws JMSException {
-        MessageProducer producer = producer(session, requests(session));
+    private static Trial.Step requester(Trial trial, Ledger ledger) throws JMSException {
+        Session session = trial.clients.session();
+        MessageProducer producer = producer(session, session.createQueue(trial.name));
         return () -> {
             TemporaryQueue replies = session.createTemporaryQueue();
             try (MessageConsumer consumer = session.createConsumer(replies)) {
@@ -52,10 +53,6 @@ record RequestReply(int requesters, int bodyBytes) implements Trial.Script {
             }
             replies.delete();
         };
-    }
-
-    private static Queue requests(Session session) throws JMSException {
-        return session.createQueue("bench");
     }
 
     private static MessageProducer producer(Session session, Queue queue) throws JMSException {

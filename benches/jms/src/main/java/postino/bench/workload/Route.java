@@ -1,15 +1,9 @@
 package postino.bench.workload;
 
-import jakarta.jms.Destination;
-import jakarta.jms.JMSException;
-import jakarta.jms.Message;
-import jakarta.jms.MessageConsumer;
-import jakarta.jms.MessageProducer;
-import jakarta.jms.Session;
-import jakarta.jms.Topic;
+/** How messages find their consumers. The defaults describe one shared queue, which has the run's name. */
+public interface Route {
+    String GROUP = "JMSXGroupID";
 
-/** How messages find their consumers. The defaults describe one shared queue. */
-interface Route {
     int consumers();
 
     /** Deliveries of each message. Consumer {@code n} receives copy {@code n % copies()}. */
@@ -22,17 +16,39 @@ interface Route {
         return 1;
     }
 
-    /** Null if {@link #send} names one for each message. */
-    default Destination destination(Session session) throws JMSException {
-        return session.createQueue("bench");
+    /** How many destinations they cycle through. */
+    default int targets() {
+        return 1;
     }
 
-    default MessageConsumer subscribe(Session session, int consumer) throws JMSException {
-        return session.createConsumer(destination(session));
+    default boolean onTopic() {
+        return false;
     }
 
-    default void send(Session session, MessageProducer producer, Message message, int key) throws JMSException {
-        producer.send(message);
+    default boolean durable() {
+        return false;
+    }
+
+    default String target(String run, int target) {
+        return run;
+    }
+
+    default String source(String run, int consumer) {
+        return target(run, 0);
+    }
+
+    /** Null for none. */
+    default String selector(int consumer) {
+        return null;
+    }
+
+    /** The string property that carries each message's key. Null for none. */
+    default String property() {
+        return null;
+    }
+
+    static String label(int key) {
+        return "key-" + key;
     }
 
     default boolean reaches(int number, int consumer) {
@@ -43,9 +59,8 @@ interface Route {
 
     record Groups(int consumers, int keys) implements Route {
         @Override
-        public void send(Session session, MessageProducer producer, Message message, int key) throws JMSException {
-            message.setStringProperty("JMSXGroupID", "group-" + key);
-            producer.send(message);
+        public String property() {
+            return GROUP;
         }
     }
 
@@ -57,21 +72,26 @@ interface Route {
         }
 
         @Override
-        public Topic destination(Session session) throws JMSException {
-            return session.createTopic("bench");
+        public boolean onTopic() {
+            return true;
         }
 
         @Override
-        public MessageConsumer subscribe(Session session, int consumer) throws JMSException {
-            return session.createDurableSubscriber(destination(session), "bench-" + consumer);
+        public boolean durable() {
+            return true;
         }
     }
 
-    /** Each key has subscribers of its own, one for each copy. */
+    /** Each key has subscribers of its own, one for each copy. Nothing outlives them, so runs share the topics. */
     interface Keyed extends Route {
         @Override
         default int keys() {
             return consumers() / copies();
+        }
+
+        @Override
+        default boolean onTopic() {
+            return true;
         }
 
         @Override
@@ -83,19 +103,18 @@ interface Route {
     /** One topic, on which each subscriber selects its own team. */
     record Selectors(int consumers) implements Keyed {
         @Override
-        public Destination destination(Session session) throws JMSException {
-            return session.createTopic("bench");
+        public String target(String run, int target) {
+            return "teams";
         }
 
         @Override
-        public MessageConsumer subscribe(Session session, int consumer) throws JMSException {
-            return session.createConsumer(destination(session), "TEAM = 'team-" + consumer + "'");
+        public String selector(int consumer) {
+            return property() + " = '" + Route.label(consumer) + "'";
         }
 
         @Override
-        public void send(Session session, MessageProducer producer, Message message, int key) throws JMSException {
-            message.setStringProperty("TEAM", "team-" + key);
-            producer.send(message);
+        public String property() {
+            return "TEAM";
         }
     }
 
@@ -109,22 +128,18 @@ interface Route {
         }
 
         @Override
-        public Destination destination(Session session) {
-            return null;
+        public int targets() {
+            return keys();
         }
 
         @Override
-        public MessageConsumer subscribe(Session session, int consumer) throws JMSException {
-            return session.createConsumer(topic(session, consumer / copies(), ENDINGS[consumer % copies()]));
+        public String target(String run, int target) {
+            return "shares." + target + ".eu.price";
         }
 
         @Override
-        public void send(Session session, MessageProducer producer, Message message, int key) throws JMSException {
-            producer.send(topic(session, key, ".eu.price"), message);
-        }
-
-        private static Destination topic(Session session, int key, String ending) throws JMSException {
-            return session.createTopic("bench." + key + ending);
+        public String source(String run, int consumer) {
+            return "shares." + consumer / copies() + ENDINGS[consumer % copies()];
         }
     }
 }

@@ -12,29 +12,35 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadLocalRandom;
+import postino.bench.broker.Contestant;
+import postino.bench.broker.Protocol;
 import postino.bench.measure.Metric;
 import postino.bench.measure.Reading;
-import postino.bench.measure.Sample;
 import postino.bench.trial.Ledger;
 import postino.bench.trial.Trial;
 
 /** Persistent messages, sent as fast as they are confirmed, each with a random delay. How punctual are they? */
-record Scheduled(int producers, int bodyBytes, int messagesAMinute) implements Trial.Script {
+record Scheduled(int producers, int bodyBytes, int messagesAMinute) implements Script {
     private static final double ON_TIME_MILLIS = 100;
 
     @Override
-    public Sample run(Trial trial) throws Exception {
+    public boolean suits(Contestant contestant, Protocol protocol) {
+        return protocol == Protocol.JMS && contestant != Contestant.STAND_IN;
+    }
+
+    @Override
+    public void run(Trial trial) throws Exception {
         var rounds = new Rounds(trial);
         // Sending and then waiting out the delays takes up to twice the longest delay.
-        rounds.play(trial.timing.warmup() / 2);
+        rounds.play(Math.max(trial.settings.warmup(), trial.settings.longestWarmup()) / 2);
         Reading start = trial.read();
-        double[] late = rounds.play(trial.timing.schedule());
+        double[] late = rounds.play(trial.settings.schedule());
         // Too early is as wrong as too late.
         long onTime = Arrays.stream(late).filter(millis -> Math.abs(millis) <= ON_TIME_MILLIS).count();
-        return trial.read().since(start)
+        trial.record("", trial.read().since(start)
                 .with(Metric.ON_TIME, 100.0 * onTime / late.length)
                 .with(Metric.LATE_P50, late[late.length / 2])
-                .with(Metric.LATE_P99, late[(int) (late.length * 0.99)]);
+                .with(Metric.LATE_P99, late[(int) (late.length * 0.99)]));
     }
 
     private final class Rounds {
@@ -48,7 +54,7 @@ record Scheduled(int producers, int bodyBytes, int messagesAMinute) implements T
             this.trial = trial;
             this.ledger = trial.openLedger(bodyBytes, 1);
             Session session = trial.clients.session();
-            trial.listen(session.createConsumer(session.createQueue("bench")), this::receive);
+            trial.listen(session.createConsumer(session.createQueue(trial.name)), this::receive);
             for (int i = 0; i < producers; i++) {
                 sessions.add(trial.clients.session());
             }
@@ -66,14 +72,13 @@ record Scheduled(int producers, int bodyBytes, int messagesAMinute) implements T
         }
 
         private void send(Session session, long count, long longestMillis) throws JMSException {
-            try (MessageProducer producer = session.createProducer(session.createQueue("bench"))) {
+            try (MessageProducer producer = session.createProducer(session.createQueue(trial.name))) {
                 for (long i = 0; i < count; i++) {
                     int number = ledger.issue();
                     long delay = 1 + ThreadLocalRandom.current().nextLong(longestMillis);
                     Message message = ledger.message(session, number);
-                    message.setLongProperty("AMQ_SCHEDULED_DELAY", delay);
                     dueNanos.put(number, System.nanoTime() + delay * 1_000_000);
-                    producer.send(message);
+                    trial.contestant.sendDelayed(producer, message, delay);
                 }
             }
         }

@@ -1,59 +1,32 @@
 package postino.bench.workload;
 
-import static jakarta.jms.DeliveryMode.NON_PERSISTENT;
-import static jakarta.jms.DeliveryMode.PERSISTENT;
+/**
+ * What a producer asks the broker to promise.
+ *
+ * @param unit messages to each confirmation
+ * @param window units that may await confirmation at once
+ */
+public record Sending(Mode mode, int unit, int window) {
+    public enum Mode { TRANSIENT, DURABLE, TRANSACTED, XA }
 
-import jakarta.jms.JMSException;
-import jakarta.jms.Session;
-import jakarta.jms.XASession;
-import javax.transaction.xa.XAResource;
-import javax.transaction.xa.Xid;
-import postino.bench.trial.Clients;
-import postino.bench.trial.Trial;
-
-/** What a producer asks the broker to promise. */
-interface Sending {
-    Sender open(Clients clients) throws JMSException;
-
-    record Sender(Session session, int deliveryMode, Unit unit) {}
-
-    /** One unit of work, made of one or more sends. */
-    interface Unit {
-        void perform(Trial.Step send) throws Exception;
-    }
-
-    Sending TRANSIENT = singly(NON_PERSISTENT);
-    Sending DURABLE = singly(PERSISTENT);
-
+    static final Sending TRANSIENT = new Sending(Mode.TRANSIENT, 1, 1);
+    static final Sending DURABLE = pipelined(1);
     /** One message to each two-phase commit. */
-    Sending XA = clients -> {
-        XASession session = clients.connectXa().createXASession();
-        XAResource resource = session.getXAResource();
-        return new Sender(session, PERSISTENT, send -> {
-            Xid xid = Branch.next();
-            resource.start(xid, XAResource.TMNOFLAGS);
-            send.run();
-            resource.end(xid, XAResource.TMSUCCESS);
-            if (resource.prepare(xid) != XAResource.XA_OK) {
-                throw new IllegalStateException("a branch with a send was prepared as read-only");
-            }
-            resource.commit(xid, false);
-        });
-    };
+    static final Sending XA = new Sending(Mode.XA, 1, 1);
+
+    static Sending pipelined(int window) {
+        return new Sending(Mode.DURABLE, 1, window);
+    }
 
     static Sending transacted(int sendsPerCommit) {
-        return clients -> {
-            Session session = clients.connect().createSession(true, Session.SESSION_TRANSACTED);
-            return new Sender(session, PERSISTENT, send -> {
-                for (int i = 0; i < sendsPerCommit; i++) {
-                    send.run();
-                }
-                session.commit();
-            });
-        };
+        return new Sending(Mode.TRANSACTED, sendsPerCommit, 1);
     }
 
-    private static Sending singly(int deliveryMode) {
-        return clients -> new Sender(clients.session(), deliveryMode, Trial.Step::run);
+    public boolean persistent() {
+        return mode != Mode.TRANSIENT;
+    }
+
+    public boolean inTransactions() {
+        return mode == Mode.TRANSACTED || mode == Mode.XA;
     }
 }
