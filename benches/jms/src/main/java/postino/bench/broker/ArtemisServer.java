@@ -1,6 +1,7 @@
 package postino.bench.broker;
 
 import java.io.File;
+import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ActiveMQServers;
@@ -21,6 +22,8 @@ public final class ArtemisServer {
     /** Takes a data folder and the journal's buffer timeout in nanoseconds. */
     public static void main(String[] args) throws Exception {
         int timeout = Integer.parseInt(args[1]);
+        var addresses = new AddressSettings().setAutoDeleteQueues(false).setAutoDeleteAddresses(false)
+                .setDeadLetterAddress(SimpleString.of("DLQ")).setExpiryAddress(SimpleString.of("ExpiryQueue"));
         var config = new ConfigurationImpl();
         config.setBrokerInstance(new File(args[0]));
         config.setSecurityEnabled(false)
@@ -33,7 +36,7 @@ public final class ArtemisServer {
                 .setJournalBufferTimeout_AIO(timeout)
                 .setPageSyncTimeout(timeout)
                 .setMaxRedeliveryRecords(1)
-                .addAddressSetting("#", new AddressSettings().setAutoDeleteQueues(false).setAutoDeleteAddresses(false))
+                .addAddressSetting("#", addresses)
                 .addAcceptorConfiguration("all", ACCEPTOR);
 
         ActiveMQServer server = ActiveMQServers.newActiveMQServer(config);

@@ -22,10 +22,11 @@ public enum Broker {
                     data.toString(), Integer.toString(ArtemisJournal.bufferTimeoutNanos(data.getParent())));
             case STAND_IN -> java("-XX:+UseSerialGC", "-cp", ours, StandIn.class.getName());
             case POSTINO -> List.of(System.getenv().getOrDefault("POSTINO_BIN", "postino"), "serve",
-                    "--data", data.toString(), "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0");
+                    "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0",
+                    database == null ? "--data=" + data : "--store=" + database.url());
         });
-        if (database != null) {
-            command.addAll(this == POSTINO ? List.of("--store", database.url()) : List.of(database.jdbcUrl()));
+        if (database != null && this == ACTIVEMQ) {
+            command.add(database.jdbcUrl());
         }
         return command;
     }
