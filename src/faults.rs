@@ -28,6 +28,9 @@ pub enum Fault {
     SplitGroup,
     /// A delivery delay is ignored.
     EarlySchedule,
+    /// A broker trusts its database's lease for an hour.
+    #[cfg(feature = "postgres")]
+    EndlessLease,
 }
 
 impl Fault {

@@ -28,8 +28,12 @@ pub struct Stress {
     #[arg(long, value_name = "tcp://HOST:PORT")]
     url: Option<String>,
 
+    /// Runs its broker on this database, which nothing else may use; add ?lease=200ms.
+    #[arg(long, value_name = "postgres://USER@HOST/DATABASE", conflicts_with = "url")]
+    store: Option<String>,
+
     /// Simulates so many steps on a made-up clock and disk instead; a seed replays exactly.
-    #[arg(long, value_name = "STEPS", conflicts_with_all = ["url", "duration"])]
+    #[arg(long, value_name = "STEPS", conflicts_with_all = ["url", "store", "duration"])]
     simulate: Option<u64>,
 }
 
@@ -50,9 +54,10 @@ impl Stress {
     }
 
     async fn run_live(self, seed: u64) -> Result<Report, Failure> {
-        let stress = match self.url {
-            Some(url) => testkit::Stress::of_url(url),
-            None => testkit::Stress::of_binary(env::current_exe()?),
+        let stress = match (self.url, self.store) {
+            (Some(url), _) => testkit::Stress::of_url(url),
+            (None, Some(store)) => testkit::Stress::of_binary_on(env::current_exe()?, store),
+            (None, None) => testkit::Stress::of_binary(env::current_exe()?),
         };
         let progress = |time: Duration, totals| say(format!("{:4}s  {totals}", time.as_secs()));
         let mut terminate = signal(SignalKind::terminate())?;

@@ -4,12 +4,16 @@ mod admin;
 mod configuration;
 mod costly;
 mod crowds;
+#[path = "../support/postgres.rs"]
+mod database;
 #[path = "../../src/protocol/openwire/tests/frames.rs"]
 pub mod frames;
 mod hoarding;
 mod native;
 mod openwire;
 mod policies;
+mod postgres;
 mod process;
 mod serving;
 mod socket;
+mod standby;

@@ -106,6 +106,7 @@ impl Server {
                     let admin = admin.parse().unwrap();
                     return Self { process, banner, addresses, admin, folder };
                 }
+                Some((start, _)) if start.ends_with("postgres") => {}
                 Some((_, address)) => addresses.push(address.parse().unwrap()),
                 None => {}
             }

@@ -17,7 +17,7 @@ use super::{
     schema,
     trouble::{Outage, Trouble},
 };
-use crate::{command::Lease, store::StoreError};
+use crate::{command::Lease, faults::Fault, store::StoreError};
 
 const RENEWALS_A_LEASE: u32 = 5;
 const LONGEST_POLL: Duration = Duration::from_millis(250);
@@ -90,7 +90,12 @@ impl<'a> Tenure<'a> {
             };
             outage.end();
             match bid {
-                Bid::Won { epoch } => return Ok(Title { epoch, token: self.token }),
+                Bid::Won { epoch } => {
+                    if purpose == Purpose::Serve {
+                        tracing::info!(epoch, "serving from {}", settings.shown);
+                    }
+                    return Ok(Title { epoch, token: self.token });
+                }
                 Bid::Lost { holder, remaining } if purpose == Purpose::Serve => {
                     if known.as_ref() != Some(&holder) {
                         tracing::info!(
@@ -186,7 +191,9 @@ impl<'a> Tenure<'a> {
     }
 
     fn extend_from(&self, asked: Instant) {
-        self.lease.extend(asked + self.database.settings.lease.mul_f64(TRUSTED));
+        let trusted = self.database.settings.lease.mul_f64(TRUSTED);
+        let is_faulty = Fault::EndlessLease.is_planted();
+        self.lease.extend(asked + if is_faulty { Duration::from_secs(3600) } else { trusted });
     }
 
     /// Also returns when it asked. Any trouble costs the connection.

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     AckMode, Policy,
-    testkit::{checker, history::Event, workload::one_in},
+    testkit::{checker, history::Event, relay::Upstream, workload::one_in},
 };
 
 /// How long the broker may owe messages and deliver none, or a client may take to finish.
@@ -29,6 +29,8 @@ pub struct Director<'a> {
     pub wires: &'a [Wire],
     /// `None` if the broker is not ours to kill.
     pub process: Option<Process>,
+    /// Says which broker serves, if somebody else upsets them.
+    pub group: Option<Upstream>,
     pub upstream: watch::Sender<Option<SocketAddr>>,
     pub rng: Rng,
 }
@@ -39,7 +41,10 @@ impl Director<'_> {
         let mut clients = pin!(clients.fuse());
         let stage = self.stage;
         let mut course = pin!(async {
-            self.storm(duration).await?;
+            match self.group.take() {
+                Some(group) => self.follow(group).await,
+                None => self.storm(duration).await?,
+            }
             stage.phase.set(Phase::Drain);
             if let Err(error) = self.drain().await {
                 stage.record(Event::Complaint("the dead-letter reader", error.to_string()));
@@ -71,14 +76,28 @@ impl Director<'_> {
                 self.cut();
                 continue;
             };
-            self.stage.record(Event::Killed);
-            self.wires.iter().for_each(Wire::note_broken);
+            note_kill(self.stage, self.wires);
             self.upstream.send_replace(None);
             process.kill()?;
             self.upstream.send_replace(Some(process.start(self.rng.bool()).await?));
             calm = self.rng.u8(1..20);
         }
         Ok(())
+    }
+
+    /// Nobody knows just when in an upset the broker was replaced, so both ends count as a kill.
+    async fn follow(&mut self, mut group: Upstream) {
+        loop {
+            let (calm, is_served) = (self.rng.u64(20..150), self.upstream.borrow().is_some());
+            tokio::select! {
+                changed = group.changed() => {
+                    let Ok(()) = changed else { return };
+                    note_kill(self.stage, self.wires);
+                    self.upstream.send_replace(*group.borrow_and_update());
+                }
+                () = sleep(Duration::from_millis(calm)), if is_served => self.cut(),
+            }
+        }
     }
 
     fn look_for_trouble(&mut self) -> bool {
@@ -120,4 +139,9 @@ impl Director<'_> {
         }
         connection.close().await
     }
+}
+
+fn note_kill(stage: &Stage, wires: &[Wire]) {
+    stage.record(Event::Killed);
+    wires.iter().for_each(Wire::note_broken);
 }

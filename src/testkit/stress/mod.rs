@@ -8,7 +8,7 @@ mod mover;
 mod process;
 mod stage;
 
-use std::{io, path::PathBuf, time::Duration};
+use std::{io, net::SocketAddr, path::PathBuf, time::Duration};
 
 use fastrand::Rng;
 use futures::future::join_all;
@@ -27,7 +27,7 @@ use self::{
 use super::{
     Report, Totals,
     history::Event,
-    relay::Relay,
+    relay::{Relay, Upstream},
     workload::{Inbox, PRODUCERS, READERS, ROUTES, Style},
 };
 use crate::{AckMode, ConnectOptions};
@@ -40,6 +40,8 @@ pub enum StressError {
     Process(io::Error),
     #[error("`{0}` is not one broker's address: write tcp://host:port")]
     InvalidUrl(String),
+    #[error("none of the group's brokers was ever named as serving")]
+    NoBroker,
     #[error("cannot listen on a loopback port: {0}")]
     Relay(io::Error),
     #[error(transparent)]
@@ -50,7 +52,7 @@ pub enum StressError {
 ///
 /// The seed fixes each client's choices and the faults. The timing is the machine's, so two runs
 /// of one seed are alike, not equal.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Stress {
     target: Target,
@@ -58,16 +60,31 @@ pub struct Stress {
     duration: Duration,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Target {
-    Binary(PathBuf),
+    /// With the URL of its database, if it has one.
+    Binary(PathBuf, Option<String>),
     Url(String),
+    Group(Upstream, Duration),
 }
 
 impl Stress {
     /// Starts this `postino` binary on a temporary folder, and kills it again and again.
     pub fn of_binary(path: impl Into<PathBuf>) -> Self {
-        Self::new(Target::Binary(path.into()))
+        Self::new(Target::Binary(path.into(), None))
+    }
+
+    /// The same on a PostgreSQL database that nothing else uses. Each start waits for the lease of
+    /// the broker that was killed, so give the URL a short one, such as `?lease=200ms`.
+    pub fn of_binary_on(path: impl Into<PathBuf>, database: impl Into<String>) -> Self {
+        Self::new(Target::Binary(path.into(), Some(database.into())))
+    }
+
+    /// Uses brokers that you run and upset yourself, until you drop the sender of `serving`. Set
+    /// that to `None` before each upset, and afterwards to the address of the one that serves.
+    /// Clients give a broker up after this much `silence`.
+    pub fn of_group(serving: watch::Receiver<Option<SocketAddr>>, silence: Duration) -> Self {
+        Self::new(Target::Group(serving, silence))
     }
 
     /// Uses a running broker, which must have the default policy and must stay up.
@@ -90,9 +107,15 @@ impl Stress {
 
     /// Calls `progress` each second, with the time so far.
     pub async fn run(self, progress: impl FnMut(Duration, Totals)) -> Result<Report, StressError> {
-        let (address, process) = match &self.target {
-            Target::Binary(path) => {
-                let mut process = Process::new(path).map_err(StressError::Process)?;
+        let (mut group, mut options) = (None, ConnectOptions::new());
+        let (address, process) = match self.target {
+            Target::Group(mut serving, silence) => {
+                let first = serving.wait_for(Option::is_some).await.ok().and_then(|it| *it);
+                (group, options) = (Some(serving), options.silence_limit(silence));
+                (first.ok_or(StressError::NoBroker)?, None)
+            }
+            Target::Binary(path, store) => {
+                let mut process = Process::new(&path, store).map_err(StressError::Process)?;
                 (process.start(false).await.map_err(StressError::Process)?, Some(process))
             }
             Target::Url(url) => {
@@ -116,10 +139,10 @@ impl Stress {
         let mut rng = Rng::with_seed(self.seed);
         let mut actors = Vec::new();
         for wire in &wires {
-            actors.push(enter(&stage, wire, rng.fork()).await?);
+            actors.push(enter(&stage, wire, options.clone(), rng.fork()).await?);
         }
 
-        let mut director = Director { stage: &stage, wires: &wires, process, upstream, rng };
+        let mut director = Director { stage: &stage, wires: &wires, process, group, upstream, rng };
         let acting = join_all(actors.iter_mut().zip(parts).map(|(actor, part)| act(actor, part)));
         tokio::select! {
             played = director.play(self.duration, acting) => played.map_err(StressError::Process)?,
@@ -134,8 +157,13 @@ impl Stress {
 }
 
 /// Connects. A subscription is made now, so that it is there for the first publish.
-async fn enter<'a>(stage: &'a Stage, wire: &'a Wire, rng: Rng) -> crate::Result<Actor<'a>> {
-    let options = ConnectOptions::new().client_id(format!("{} {}", stage.run, wire.client));
+async fn enter<'a>(
+    stage: &'a Stage,
+    wire: &'a Wire,
+    options: ConnectOptions,
+    rng: Rng,
+) -> crate::Result<Actor<'a>> {
+    let options = options.client_id(format!("{} {}", stage.run, wire.client));
     let connection = options.connect(wire.relay.url()).await?;
     let mut actor = Actor { stage, wire, connection, rng };
     if let Some(inbox) = wire.reads.filter(|inbox| inbox.is_subscription()) {

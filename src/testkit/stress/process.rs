@@ -19,13 +19,15 @@ pub struct Process {
     child: Option<Child>,
     binary: PathBuf,
     folder: TempDir,
+    /// A database's URL, to use in place of the folder.
+    store: Option<String>,
     panic: Arc<Mutex<Option<String>>>,
 }
 
 impl Process {
-    pub fn new(binary: &Path) -> io::Result<Self> {
+    pub fn new(binary: &Path, store: Option<String>) -> io::Result<Self> {
         let folder = TempDir::with_prefix("postino-stress-")?;
-        Ok(Self { child: None, binary: binary.into(), folder, panic: Arc::default() })
+        Ok(Self { child: None, binary: binary.into(), folder, store, panic: Arc::default() })
     }
 
     /// Waits until the last process has gone, and starts another on its folder. One that is
@@ -36,7 +38,11 @@ impl Process {
         fs::write(&config, if starved { "limits.memory_bytes = 1024" } else { "" })?;
         let mut command = Command::new(&self.binary);
         command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
-        command.arg("--config").arg(config).arg("--data").arg(self.folder.path().join("data"));
+        command.arg("--config").arg(config).env_remove("POSTINO_DATA").env_remove("POSTINO_STORE");
+        match &self.store {
+            Some(url) => command.env("POSTINO_STORE", url),
+            None => command.arg("--data").arg(self.folder.path().join("data")),
+        };
         command.stdin(Stdio::null()).stdout(Stdio::piped());
         if std::env::var_os("POSTINO_LOG").is_none() {
             command.env("POSTINO_LOG", "error");

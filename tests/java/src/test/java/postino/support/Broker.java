@@ -12,14 +12,18 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 
-/** A broker process with a data folder of its own. Its log stays behind in {@code target/}. */
+/** A broker process with a data folder or a database of its own. Its log stays behind in {@code target/}. */
 public final class Broker implements AutoCloseable {
     private static final String ACTIVEMQ_CLASSPATH = System.getProperty("activemq.classpath");
+    private static final String POSTGRES_SCRIPT = System.getProperty("postgres.script");
+    private static final AtomicInteger DATABASES = new AtomicInteger();
     private static Broker shared;
 
     private final Path data;
+    private final List<String> store;
     private final Path log;
     private volatile Process process;
     private URI listen = URI.create("tcp://127.0.0.1:0");
@@ -31,6 +35,7 @@ public final class Broker implements AutoCloseable {
         log = home.resolve(name + ".log");
         delete(data);
         delete(log);
+        store = POSTGRES_SCRIPT == null ? List.of("--data", data.toString()) : List.of("--store", newDatabase());
         // Also covers a run that is interrupted.
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         start();
@@ -60,8 +65,8 @@ public final class Broker implements AutoCloseable {
     /** Starts the process and waits until it is ready. A later start keeps the data and the URL. */
     public void start() throws IOException {
         List<String> command = new ArrayList<>(program());
-        command.addAll(List.of(
-                "serve", "--data", data.toString(), "--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
+        command.addAll(List.of("serve", "--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
+        command.addAll(store);
         process = new ProcessBuilder(command).redirectError(Redirect.appendTo(log.toFile())).start();
         BufferedReader output = process.inputReader();
         for (String line; (line = output.readLine()) != null; ) {
@@ -105,6 +110,17 @@ public final class Broker implements AutoCloseable {
             kill();
         }
         delete(data);
+    }
+
+    /** Its lease is short, since a start after a kill waits for that to end. */
+    private static String newDatabase() throws IOException {
+        String server = System.getenv("POSTINO_POSTGRES_DIR");
+        Process script = new ProcessBuilder(POSTGRES_SCRIPT, "database", server, "broker" + DATABASES.incrementAndGet())
+                .redirectErrorStream(true)
+                .start();
+        String url = script.inputReader().readLine();
+        assertThat(url).startsWith("postgres://");
+        return url + "?lease=500ms";
     }
 
     private static List<String> program() {
