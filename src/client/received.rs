@@ -92,6 +92,11 @@ impl Received {
         self.wire.correlation_id.as_deref()
     }
 
+    /// `JMSXUserID`: the user who sent it, as the broker knew them.
+    pub fn user(&self) -> Option<&str> {
+        self.wire.user.as_deref()
+    }
+
     pub fn jms_type(&self) -> Option<&str> {
         self.wire.jms_type.as_deref()
     }

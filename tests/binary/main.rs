@@ -1,5 +1,6 @@
 //! The `postino` binary, as operators, clients and broken peers meet it.
 
+mod access;
 mod admin;
 mod configuration;
 mod costly;
@@ -14,6 +15,7 @@ mod openwire;
 mod policies;
 mod postgres;
 mod process;
+mod reloading;
 mod serving;
 mod socket;
 mod standby;

@@ -114,9 +114,13 @@ impl Server {
         panic!("it did not start: {}", fs::read_to_string(log).unwrap());
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process.0), signal).unwrap();
+    }
+
     /// Returns its folder, once it has ended with status 0.
     pub async fn stop(mut self, signal: Signal) -> TempDir {
-        kill_process(Pid::from_child(&self.process.0), signal).unwrap();
+        self.signal(signal);
         assert_eq!(self.process.ended().await.code(), Some(0), "{}", self.log());
         self.folder
     }
