@@ -38,6 +38,7 @@ need_python() {
   have python3 || install_packages python3
   python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
   [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] || install_packages python3-dev
+  have openssl || install_packages openssl
   pkg-config --exists openssl 2>/dev/null || install_packages pkg-config libssl-dev
 }
 

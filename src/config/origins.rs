@@ -8,67 +8,49 @@ use tungstenite::http::Uri;
 ///
 /// The broker's own host is not among them: a page can point its name at any address.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Origins(Allowed);
+pub struct Origins(Option<Arc<[String]>>);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-enum Allowed {
-    #[default]
-    Loopback,
-    Listed(Arc<[Site]>),
-    Any,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-struct Site {
-    scheme: String,
-    host: String,
-    port: Option<u16>,
-}
+const ANY: &str = "*";
 
 impl Origins {
     /// Only these, each like `https://shop.example.com`; `*` is any. The error names a bad one.
     pub fn only(origins: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, String> {
-        let (mut sites, mut any) = (Vec::new(), false);
-        for origin in origins {
-            match origin.as_ref() {
-                "*" => any = true,
-                origin => sites.push(Site::parse(origin.as_bytes()).ok_or_else(|| {
-                    format!(
-                        "{origin:?} is not an origin: write one as \"https://example.com:8443\""
-                    )
-                })?),
-            }
-        }
-        Ok(Self(if any { Allowed::Any } else { Allowed::Listed(sites.into()) }))
+        let read = |origin: &str| match origin {
+            ANY => Ok(ANY.into()),
+            _ => as_browsers_write(origin.as_bytes()).ok_or_else(|| {
+                format!("{origin:?} is not an origin: write one as \"https://example.com:8443\"")
+            }),
+        };
+        let listed = origins.into_iter().map(|origin| read(origin.as_ref()));
+        Ok(Self(Some(listed.collect::<Result<_, _>>()?)))
+    }
+
+    /// `None` for the default.
+    pub fn listed(&self) -> Option<&[String]> {
+        self.0.as_deref()
     }
 
     /// Judges an `Origin` header.
     pub(crate) fn allow(&self, origin: &[u8]) -> bool {
-        match (&self.0, Site::parse(origin)) {
-            (Allowed::Any, _) => true,
-            (Allowed::Listed(sites), Some(site)) => sites.contains(&site),
-            (Allowed::Loopback, Some(Site { host, .. })) => {
-                host == "localhost"
-                    || host
-                        .trim_matches(['[', ']'])
-                        .parse()
-                        .is_ok_and(|ip: IpAddr| ip.is_loopback())
-            }
-            (_, None) => false,
-        }
+        let Some(listed) = self.listed() else {
+            return Uri::try_from(origin).is_ok_and(|uri| uri.host().is_some_and(is_loopback));
+        };
+        let origin = as_browsers_write(origin);
+        listed.iter().any(|allowed| allowed == ANY || Some(allowed) == origin.as_ref())
     }
 }
 
-impl Site {
-    fn parse(text: &[u8]) -> Option<Self> {
-        let uri = Uri::try_from(text).ok()?;
-        let (scheme, host) = (uri.scheme_str()?.to_lowercase(), uri.host()?.to_lowercase());
-        let is_bare = uri.path_and_query().is_none_or(|rest| rest == "/") && !host.contains('*');
-        let port = uri
-            .port_u16()
-            .filter(|&port| !matches!((&*scheme, port), ("http", 80) | ("https", 443)));
-        is_bare.then_some(Self { scheme, host, port })
-    }
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+fn as_browsers_write(origin: &[u8]) -> Option<String> {
+    let uri = Uri::try_from(origin.to_ascii_lowercase()).ok()?;
+    let (scheme, host) = (uri.scheme_str()?, uri.authority()?.as_str());
+    let usual_port = if scheme == "https" { ":443" } else { ":80" };
+    let is_bare = uri.path_and_query().is_none_or(|rest| rest == "/") && !host.contains(['*', '@']);
+    is_bare.then(|| format!("{scheme}://{}", host.strip_suffix(usual_port).unwrap_or(host)))
 }
 
 #[cfg(test)]

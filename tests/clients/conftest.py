@@ -1,6 +1,8 @@
 """Fixtures: real broker processes, and pages in headless Chromium."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -41,6 +43,26 @@ def start_broker(tmp_path):
 def broker(start_broker):
     """A running broker with the default settings."""
     return start_broker()
+
+
+@pytest.fixture
+def guarded(start_broker, tmp_path):
+    """A broker on TLS, with its `certificate`. Its user anna, with `password`, may use only `orders`."""
+    certificate, key, password = tmp_path / "broker.pem", tmp_path / "broker.key", "a:\\b"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
+    request += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True)
+    hashed = subprocess.check_output([os.environ["POSTINO_BIN"], "user", "hash"], input=password, text=True)
+    config = f"""
+        listen = ["ssl://127.0.0.1:0"]
+        queues = ["orders"]
+        tls = {{ certificate = "{certificate}", key = "{key}" }}
+        role.shop = {{ send = ["queue://orders"], consume = ["queue://orders"] }}
+        user.anna = {{ password_hash = "{hashed.strip()}", roles = ["shop"] }}
+    """
+    broker = start_broker(config, listen=False)
+    broker.certificate, broker.password = certificate, password
+    return broker
 
 
 @pytest.fixture(scope="session")

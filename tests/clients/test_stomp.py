@@ -383,3 +383,20 @@ def test_a_broker_that_stops_says_so(broker):
     broker.stop()
     with pytest.raises(Ended, match="stop"):
         client.receive()
+
+
+def test_logins_and_grants_hold_over_tls(guarded):
+    def log_in(**headers):
+        def trust(raw):
+            raw.set_ssl([(guarded.host, guarded.port)], ca_certs=str(guarded.certificate))
+
+        return Client(guarded, headers=headers, prepare=trust)
+
+    for headers in [{}, {"login": "anna", "passcode": "wrong"}]:
+        with pytest.raises(Ended, match="user"):
+            log_in(**headers)
+    anna = log_in(login="anna", passcode=guarded.password).subscribe(QUEUE)
+    anna.send(QUEUE, "mine", JMSXUserID="bruno")
+    assert anna.receive().headers["JMSXUserID"] == "anna"
+    with pytest.raises(Ended, match="send"):
+        anna.send(TOPIC, "not granted")

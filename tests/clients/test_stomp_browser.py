@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from broker import PATIENCE, eventually
 from stomping import Client, texts
@@ -143,3 +143,29 @@ def test_heart_beats_arrive_and_a_mistake_ends_in_an_error_and_a_clean_close(bro
     """
     message, code = run(f"ws://{broker.address}", script)
     assert "column 7" in message and code == 1000
+
+
+def test_only_the_listed_origins_may_connect(start_broker, run, site):
+    script = "await connect(url); return 'connected';"
+    strict = start_broker('websocket_origins = ["https://shop.example"]')
+    with pytest.raises(Error, match="closed with 1006"):
+        run(f"ws://{strict.address}", script)
+    eventually(lambda: f"pages from {site} may not connect" in strict.log.read_text(), True)
+    inviting = start_broker(f'websocket_origins = ["https://shop.example", "{site}"]')
+    assert run(f"ws://{inviting.address}", script) == "connected"
+
+
+def test_a_page_logs_in_over_tls(guarded, browser, site):
+    # Chromium cannot be given an authority to trust. stomp.py's test checks the certificate.
+    with browser.new_context(ignore_https_errors=True) as context:
+        page = context.new_page()
+        page.goto(site)
+        page.evaluate(HELPERS)
+        script = """async (url) => {
+          const client = await connect(url, { connectHeaders: { login: "anna", passcode: "a:\\\\b" } });
+          client.subscribe("/queue/orders", client.take);
+          client.publish({ destination: "/queue/orders", body: "x".repeat(500_000) });
+          const { headers, body } = await client.next();
+          return [headers.JMSXUserID, body.length];
+        }"""
+        assert page.evaluate(script, f"wss://{guarded.address}") == ["anna", 500_000]

@@ -9,4 +9,5 @@ mod power;
 mod server;
 mod shim;
 mod space;
+mod stomp;
 mod syncs;

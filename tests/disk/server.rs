@@ -126,6 +126,10 @@ impl Server {
         self.child.id()
     }
 
+    pub fn address(&self) -> &str {
+        self.url.trim_start_matches("tcp://")
+    }
+
     pub fn said(&self) -> String {
         fs::read_to_string(self.output.path()).unwrap()
     }

@@ -12,7 +12,7 @@ use crate::{
 const HEARTBEAT_BYTES: usize = 4;
 
 /// Between a request and its reply a log was written, and then a sync of it began and ended.
-fn assert_synced_before_reply(events: &[Event], asked: usize, holds: Option<usize>) {
+pub fn assert_synced_before_reply(events: &[Event], asked: usize, holds: Option<usize>) {
     let after = &events[events.partition_point(|event| event.end <= asked)..];
     let reply = after.iter().position(|it| matches!(it.act, Act::Send(n) if n > HEARTBEAT_BYTES));
     let mut between =

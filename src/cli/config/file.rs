@@ -17,7 +17,7 @@ use super::{
     hints::with_hint,
 };
 use crate::{
-    Destination, DestinationKind, DurableSubscription, Limits, Policy, Text, WhenFull,
+    Destination, DestinationKind, DurableSubscription, Limits, Origins, Policy, Text, WhenFull,
     cli::logs::LogFormat,
     config::check_pattern,
     embed::{Address, check_declared, check_declared_subscription, check_limits, check_policy},
@@ -38,6 +38,7 @@ struct File {
     policy: Vec<Spanned<PolicyTable>>,
     log_format: Option<LogFormat>,
     anonymous: List,
+    websocket_origins: Key<Vec<String>>,
     auto_create: Option<bool>,
     queues: List,
     topics: List,
@@ -167,6 +168,10 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
     config.log_format = file.log_format.unwrap_or(config.log_format);
     config.tls = file.tls.map(|table| table.read(folder));
     config.access = access::read(file.role, file.user, file.anonymous)?;
+    if let Some(origins) = file.websocket_origins {
+        let read = Origins::only(origins.get_ref());
+        config.websocket_origins = read.map_err(|problem| mistake(&origins, problem))?;
+    }
     config.auto_create = file.auto_create.unwrap_or(config.auto_create);
     for (kind, names) in
         [(DestinationKind::Queue, file.queues), (DestinationKind::Topic, file.topics)]

@@ -49,6 +49,9 @@ pub struct Flags {
     #[arg(long, env = "POSTINO_AUTO_CREATE", value_name = "BOOL", value_parser = BoolishValueParser::new(), help = help("Make queues and topics on first use", "true"))]
     auto_create: Option<bool>,
 
+    #[arg(long, env = "POSTINO_WEBSOCKET_ORIGINS", value_name = "ORIGIN", value_delimiter = ',', help = help("The web pages that may connect, such as https://example.com", "those on loopback"))]
+    websocket_origins: Option<Vec<String>>,
+
     /// One key of [limits], such as memory_bytes=512MiB; repeatable
     #[arg(long, env = "POSTINO_LIMIT", value_name = "KEY=VALUE", value_delimiter = ',')]
     limit: Vec<String>,
@@ -83,6 +86,9 @@ impl Flags {
         replace(&mut config.access.anonymous, &self.anonymous);
         replace(&mut config.auto_create, &self.auto_create);
         replace(&mut config.log_format, &self.log_format);
+        if let Some(origins) = &self.websocket_origins {
+            config.websocket_origins = Origins::only(origins)?;
+        }
         if let Some((certificate, key)) = self.tls_certificate.clone().zip(self.tls_key.clone()) {
             config.tls = Some(match config.tls {
                 Some(tls) => Tls { certificate, key, ..tls },

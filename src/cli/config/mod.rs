@@ -19,7 +19,7 @@ use std::{
 pub use self::flags::Flags;
 use super::{Failure, logs::LogFormat};
 use crate::{
-    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Policy, Tls, config::Access,
+    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Origins, Policy, Tls, config::Access,
     store::postgres::Url,
 };
 
@@ -53,6 +53,7 @@ pub struct Config {
     pub log_format: LogFormat,
     pub access: Access,
     pub tls: Option<Tls>,
+    pub websocket_origins: Origins,
     pub auto_create: bool,
     pub destinations: Vec<Destination>,
     pub subscriptions: Vec<DurableSubscription>,
@@ -70,6 +71,7 @@ impl Default for Config {
             log_format: LogFormat::Text,
             access: Access::default(),
             tls: None,
+            websocket_origins: Origins::default(),
             auto_create: true,
             destinations: Vec::new(),
             subscriptions: Vec::new(),
@@ -102,6 +104,7 @@ impl Config {
         let mut all = Broker::builder().data(&self.data).admin(&self.admin);
         all = all.limits(self.limits.clone()).auto_create(self.auto_create);
         all = self.store.iter().cloned().fold(all, BrokerBuilder::postgres);
+        all = all.websocket_origins(self.websocket_origins.clone());
         all = self.listen.iter().fold(all, BrokerBuilder::listen);
         all = self.tls.iter().cloned().fold(all, BrokerBuilder::tls);
         all = self.policies.iter().cloned().fold(all, |all, (to, policy)| all.policy(to, policy));

@@ -75,7 +75,8 @@ fn the_documented_users_are_what_they_seem() {
 fn what_is_shown_reads_back_the_same_but_for_secrets() {
     let odd =
         "limits = { xa_bytes = 1001, connections = 3 }\n[user.'a \"b\".c']\ncertificate = true";
-    for text in [documented_example(), &documented_users(), odd] {
+    let origins = ["websocket_origins = []", "websocket_origins = ['https://a.example:443', '*']"];
+    for text in [documented_example(), &documented_users(), odd, origins[0], origins[1]] {
         let read = |text: &str| Config::parse(text, Path::new("/etc/postino.toml")).unwrap();
         let config =
             read(&format!("{}{text}", if text.contains("data =") { "" } else { "data = '/d'\n" }));
