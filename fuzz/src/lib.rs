@@ -1,5 +1,6 @@
 //! The broker's parsers, compiled from its own sources without its actors and its store.
 
+pub mod stomp;
 pub mod targets;
 
 #[path = "../../src/command/mod.rs"]
@@ -21,8 +22,9 @@ pub mod selector;
 pub mod config {
     mod clock;
     mod limits;
+    mod origins;
 
-    pub use self::{clock::*, limits::*};
+    pub use self::{clock::*, limits::*, origins::*};
 }
 
 #[path = "../../src/store"]

@@ -163,7 +163,8 @@ impl Topic {
 pub fn is_to_retain(message: &Message) -> bool {
     // STOMP has only strings.
     message.properties.get(RETAIN).is_some_and(|value| {
-        value == Value::Bool(true) || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        value == Value::Bool(true)
+            || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
     })
 }
 

@@ -11,9 +11,12 @@ use crate::{
 /// A heartbeat is no longer than this.
 const HEARTBEAT_BYTES: usize = 4;
 
-/// Between a request and its reply a log was written, and then a sync of it began and ended.
-pub fn assert_synced_before_reply(events: &[Event], asked: usize, holds: Option<usize>) {
-    let after = &events[events.partition_point(|event| event.end <= asked)..];
+/// Between the next request and its reply a log was written, and a sync of it began and ended.
+pub fn assert_synced_before_reply(events: &[Event], before: usize, holds: Option<usize>) {
+    let is_request =
+        |it: &Event| matches!(it.act, Act::Receive(bytes) if bytes.len() > HEARTBEAT_BYTES);
+    let asked = events.iter().position(|it| it.end > before && is_request(it));
+    let after = &events[asked.expect("a request") + 1..];
     let reply = after.iter().position(|it| matches!(it.act, Act::Send(n) if n > HEARTBEAT_BYTES));
     let mut between =
         after[..reply.expect("a reply")].iter().filter(|it| it.path.ends_with(".log"));
@@ -72,10 +75,7 @@ async fn no_receipt_leaves_before_its_sync_has_returned() -> Result<()> {
     let trace = shim.trace();
     let events = events(&trace);
     for (before, holds) in requests {
-        let is_request =
-            |it: &&Event| matches!(it.act, Act::Receive(bytes) if bytes.len() > HEARTBEAT_BYTES);
-        let asked = events.iter().filter(is_request).find(|it| it.end > before).expect("a request");
-        assert_synced_before_reply(&events, asked.end, holds);
+        assert_synced_before_reply(&events, before, holds);
     }
     Ok(())
 }

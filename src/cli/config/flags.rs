@@ -6,7 +6,7 @@ use clap::builder::BoolishValueParser;
 
 use super::{Config, DEFAULT_ADMIN, DEFAULT_DATA, DEFAULT_FILE, DEFAULT_LISTEN, file};
 use crate::{
-    Tls,
+    Origins, Tls,
     cli::{Failure, logs::LogFormat},
 };
 

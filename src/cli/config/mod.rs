@@ -19,8 +19,8 @@ use std::{
 pub use self::flags::Flags;
 use super::{Failure, logs::LogFormat};
 use crate::{
-    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Origins, Policy, Tls, config::Access,
-    store::postgres::Url,
+    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Origins, Policy, Tls,
+    config::Access, store::postgres::Url,
 };
 
 pub const DEFAULT_FILE: &str = "postino.toml";
