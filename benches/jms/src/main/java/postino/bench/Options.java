@@ -40,7 +40,7 @@ final class Options {
     double warmup = 1;
 
     @Option(names = "--jvm-warmup", paramLabel = "SECONDS", description = "At most, while a JVM is still compiling.")
-    double jvmWarmup = 12;
+    double jvmWarmup = 20;
 
     @Option(names = "--seconds", paramLabel = "SECONDS", description = "Measuring time.")
     double seconds = 2;

@@ -23,7 +23,7 @@ import postino.bench.standin.StandIn;
 public final class Trial {
     /** Time for a repeat to show itself after the last expected delivery. */
     public static final double GRACE_SECONDS = 0.1;
-    /** Both sides are warm once their compilers have used less than this of a core, over one look. */
+    /** Both sides are warm once their compilers have used less than this of a core, in each of two looks. */
     private static final double CALM_CORES = 0.1;
     private static final double LOOK_SECONDS = 0.5;
     private static final double RESTING_CORES = 0.15;
@@ -173,10 +173,12 @@ public final class Trial {
 
     private Reading warmUp(long begun) throws Exception {
         Reading last = read();
+        int calmLooks = 0;
         while (true) {
             pause(LOOK_SECONDS);
             Reading now = read();
-            double least = now.compilingSince(last) < CALM_CORES ? 0 : settings.longestWarmup();
+            calmLooks = now.compilingSince(last) < CALM_CORES ? calmLooks + 1 : 0;
+            double least = calmLooks >= 2 ? 0 : settings.longestWarmup();
             if ((now.nanos() - begun) / 1e9 >= Math.max(settings.warmup(), least)) {
                 return now;
             }
