@@ -9,6 +9,9 @@
 pub mod cli;
 pub mod testkit;
 
+#[cfg(feature = "cli")]
+mod import;
+
 mod embed;
 
 #[cfg(feature = "admin")]

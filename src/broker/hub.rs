@@ -15,6 +15,7 @@ use super::{
     branches::Branches,
     duplicates::Duplicates,
     health::Health,
+    imports::Imports,
     journal::{Job, Journal},
     latch::Latch,
     registry::Registry,
@@ -61,10 +62,11 @@ impl Hub {
         reloadable: Reloadable,
         arbiters: Vec<ArbiterHandle>,
     ) -> Arc<Self> {
-        let Opened { store, progress, recovered } = opened;
+        let Opened { store, progress, mut recovered } = opened;
         let (store, health, alarm) = (Arc::from(store), Health::default(), Arc::<Alarm>::default());
-        let duplicates = Duplicates::recovered(recovered.producers);
-        let journal = Journal::start(Arc::clone(&store), progress, duplicates, &alarm, &health);
+        let imports = Imports::recovered(&mut recovered.producers);
+        let seen = (Duplicates::recovered(recovered.producers), imports);
+        let journal = Journal::start(Arc::clone(&store), progress, seen, &alarm, &health);
         let locked = recovered.branches.iter().flat_map(|(_, branch)| &branch.acks);
         let locked = locked.copied().collect();
         let hub = Arc::new_cyclic(|hub| Self {

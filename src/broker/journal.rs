@@ -12,6 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use super::{
     duplicates::{Duplicates, scoped_id},
     health::{Health, Vital},
+    imports::Imports,
     latch::{Latch, Then},
     meter::Outflow,
     queue::{Orders, QueueHandle},
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     backlog::{Command, Verdict},
-    command::{Cause, Refusal},
+    command::{Cause, Gone, Refusal},
     config::{Policies, Policy, WhenFull},
     faults::Fault,
     message::{Destination, Text, Timestamp},
@@ -38,6 +39,7 @@ pub struct Job {
     pub changes: Vec<Change>,
     /// Its sender may have had these messages stored before.
     pub resends: bool,
+    pub import: Option<Box<Provenance>>,
     /// Wait for a sync even if the job itself stores nothing.
     pub sync: bool,
     /// Makes the job subject to limits. If it is refused, `then` never runs.
@@ -49,6 +51,15 @@ impl Job {
     pub fn then(then: impl FnOnce() + Send + 'static) -> Self {
         Self { then: Some(Box::new(then)), ..Self::default() }
     }
+}
+
+/// Of a job whose parcels come from another broker.
+pub struct Provenance {
+    pub backlog: BacklogId,
+    pub source: u32,
+    pub gone: Gone,
+    /// For each parcel.
+    pub redelivered: Vec<bool>,
 }
 
 pub struct Admission {
@@ -127,6 +138,7 @@ pub struct Journal {
     store: Arc<dyn Store>,
     books: HashMap<BacklogId, Book>,
     duplicates: Duplicates,
+    imports: Imports,
     waiting: VecDeque<Logged>,
     last_commit: u64,
     synced: u64,
@@ -139,7 +151,7 @@ impl Journal {
     pub fn start(
         store: Arc<dyn Store>,
         mut progress: Progress,
-        duplicates: Duplicates,
+        (duplicates, imports): (Duplicates, Imports),
         alarm: &Arc<Alarm>,
         health: &Health,
     ) -> Addr<Self> {
@@ -149,6 +161,7 @@ impl Journal {
                 store,
                 books: HashMap::default(),
                 duplicates,
+                imports,
                 waiting: VecDeque::new(),
                 last_commit: 0,
                 synced: 0,
@@ -190,6 +203,10 @@ impl Journal {
 
     fn check_room(&self, job: &Job) -> Result<(), Refusal> {
         self.check_disk(job)?;
+        // The source would give up messages that went nowhere.
+        if job.import.as_ref().is_some_and(|it| !self.books.contains_key(&it.backlog)) {
+            return Err(Cause::InvalidDestination.because("it was deleted during the import"));
+        }
         let mut more = HashMap::<_, (u64, u64)>::default();
         for parcel in &job.parcels {
             let limited =
@@ -211,7 +228,13 @@ impl Journal {
     }
 
     /// Numbers a message in each of its backlogs. Returns whether it goes to disk.
-    fn place(&mut self, parcel: Parcel, logged: &mut Logged, changes: &mut Vec<Change>) -> bool {
+    fn place(
+        &mut self,
+        parcel: Parcel,
+        keep: bool,
+        logged: &mut Logged,
+        changes: &mut Vec<Change>,
+    ) -> bool {
         let Parcel { message, bound, meter, .. } = parcel;
         let targets = match bound {
             Bound::Backlogs(targets) => targets,
@@ -232,8 +255,7 @@ impl Journal {
             book.tails[lane] += 1;
             book.inflow = (book.inflow.0 + 1, book.inflow.1 + u64::from(size));
             logged.commit = logged.commit.max(book.awaits);
-            let shelf =
-                if book.durable && message.persistent { Shelf::Kept } else { Shelf::Memory };
+            let shelf = if book.durable && keep { Shelf::Kept } else { Shelf::Memory };
             if shelf == Shelf::Kept {
                 kept.push((id, position));
             }
@@ -245,14 +267,39 @@ impl Journal {
         is_kept
     }
 
+    /// Even what is not persistent goes to disk, since its source is about to give it up.
+    fn place_imports(
+        &mut self,
+        import: Provenance,
+        parcels: Vec<Parcel>,
+        logged: &mut Logged,
+        changes: &mut Vec<Change>,
+    ) {
+        let Provenance { backlog, source, gone, redelivered } = import;
+        self.imports.forget((backlog, source), &gone, changes);
+        for (parcel, flagged) in parcels.into_iter().zip(redelivered) {
+            if self.imports.note((backlog, source), &parcel.message.id, changes)
+                && self.place(parcel, true, logged, changes)
+                && let Some((_, entry)) = logged.entries.last_mut().filter(|_| flagged)
+            {
+                entry.marks.flagged = true;
+                changes.push(Change::Mark(backlog, entry.shelf, entry.position, entry.marks));
+            }
+        }
+    }
+
     fn log(&mut self, job: Job, patient: bool, room: Option<Arc<OwnedSemaphorePermit>>) {
-        let Job { parcels, removals, mut changes, resends, mut sync, then, .. } = job;
+        let Job { mut parcels, removals, mut changes, resends, import, mut sync, then, .. } = job;
         let entries = Vec::with_capacity(parcels.len());
         let mut logged = Logged { entries, patient, room, then, ..Logged::default() };
+        if let Some(import) = import {
+            self.place_imports(*import, mem::take(&mut parcels), &mut logged, &mut changes);
+        }
         sync |= !changes.is_empty();
         for parcel in parcels {
             let resendable = resends.then(|| parcel.message.clone());
-            let kept = self.place(parcel, &mut logged, &mut changes);
+            let keep = parcel.message.persistent;
+            let kept = self.place(parcel, keep, &mut logged, &mut changes);
             resendable
                 .into_iter()
                 .for_each(|message| self.duplicates.note(&scoped_id(&message), kept));
@@ -403,6 +450,7 @@ impl Handler<Notice> for Journal {
             Notice::Close(id) => {
                 let Some(book) = self.books.remove(&id) else { return };
                 changes.extend(book.durable.then_some(Change::Delete(id)));
+                self.imports.forget_backlog(id, &mut changes);
                 book.queue.stop();
             }
             Notice::Return(tickets, latch) => {

@@ -10,6 +10,7 @@ mod dead_letter;
 mod duplicates;
 mod health;
 mod hub;
+mod imports;
 mod journal;
 mod latch;
 mod meter;

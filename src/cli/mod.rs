@@ -1,6 +1,8 @@
 //! The `postino` command.
 
+mod activemq;
 mod config;
+mod import;
 mod logs;
 mod reload;
 mod serve;
@@ -19,6 +21,7 @@ use self::logs::LogFormat;
 #[command(version)]
 enum Command {
     Serve(serve::Serve),
+    Import(import::Import),
     Config(config::Show),
     User(user::User),
     Store(store::Store),
@@ -43,6 +46,7 @@ pub async fn main() -> ExitCode {
         Command::Serve(serve) => serve.run().await,
         Command::Config(config) => config.run(),
         Command::User(user) => user.run(),
+        Command::Import(import) => import.run().await,
         Command::Store(store) => store.run().await,
         Command::Stress(stress) => stress.run().await,
     };

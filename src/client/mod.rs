@@ -36,6 +36,11 @@ pub use receipt::Receipt;
 pub use received::Received;
 pub use session::{AckMode, Session};
 pub use xa::{Vote, XaSession};
+#[cfg(feature = "cli")]
+pub use {
+    socket::{address, dial},
+    tls::Trust,
+};
 
 /// Compiles the examples in the guide.
 #[cfg(doctest)]

@@ -128,7 +128,7 @@ impl Session {
         self.shared().call(|state| Ok(state.close_session(self.id()))).await
     }
 
-    pub(super) async fn command(&self, command: Command) -> Result<()> {
+    pub(crate) async fn command(&self, command: Command) -> Result<()> {
         self.shared().call(|state| state.ask(command)).await
     }
 }

@@ -62,7 +62,8 @@ impl Remote {
             let address = self.addresses[0].clone();
             self.addresses.rotate_left(1);
             let attempt = async {
-                let link = dial(&address, self.tls.as_ref(), self.silence).await;
+                let socket = dial(&address, self.tls.as_ref());
+                let link = async { greet(socket.await?, self.silence).await }.await;
                 log_in(
                     link.map_err(|error| Error::ConnectionLost(error.to_string()))?,
                     login.clone(),
@@ -82,7 +83,7 @@ impl Remote {
 }
 
 /// `host:port` or `ssl://host:port`. The port may be left out, and `tcp://` put in.
-fn address(url: &str) -> Option<String> {
+pub fn address(url: &str) -> Option<String> {
     let (scheme, rest) = match url.strip_prefix(TLS) {
         Some(rest) => (TLS, rest),
         None => ("", url.strip_prefix("tcp://").unwrap_or(url)),
@@ -96,15 +97,21 @@ fn address(url: &str) -> Option<String> {
     is_host.then(|| format!("{scheme}{host}:{port}"))
 }
 
-async fn dial(address: &str, tls: Option<&TlsConnector>, silence: Duration) -> io::Result<Link> {
+/// A socket, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+/// Connects to what [`address`] returns.
+pub async fn dial(address: &str, tls: Option<&TlsConnector>) -> io::Result<Box<dyn Stream>> {
     let secure = address.strip_prefix(TLS);
     let socket = TcpStream::connect(secure.unwrap_or(address)).await?;
     socket.set_nodelay(true)?;
     let Some(((host, _), tls)) = secure.and_then(|it| it.rsplit_once(':')).zip(tls) else {
-        return greet(socket, silence).await;
+        return Ok(Box::new(socket));
     };
     let name = ServerName::try_from(host.trim_matches(['[', ']'])).map_err(io::Error::other)?;
-    greet(tls.connect(name.to_owned(), socket).await?, silence).await
+    Ok(Box::new(tls.connect(name.to_owned(), socket).await?))
 }
 
 async fn greet(

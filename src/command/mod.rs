@@ -6,6 +6,7 @@
 
 mod counters;
 mod event;
+mod import;
 mod lease;
 mod link;
 mod login;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use counters::Counters;
 pub use event::{Advisory, Answer, Delivery, Event};
+pub use import::{Gone, Holder, Import, Imported, Subscriber};
 pub use lease::Lease;
 pub use link::{Link, Outbox, Pace, Submission, link};
 pub use login::{Login, Origin, Password};

@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, ConsumerId, Login, Receipt, Refusal, SessionId, Tag, TransactionId, Xid};
+use super::{
+    Cause, ConsumerId, Import, Login, Receipt, Refusal, SessionId, Tag, TransactionId, Xid,
+};
 use crate::message::{Destination, Message, Text};
 
 /// Selectors search properties, and decoded ones take many times their size.
@@ -85,6 +87,8 @@ pub enum Command {
     },
     /// As `Unsubscribe`, for a [`global`](Consume::global) subscription.
     UnsubscribeGlobal(Text),
+
+    Import(Box<Import>),
 }
 
 impl Command {

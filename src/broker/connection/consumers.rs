@@ -167,7 +167,7 @@ impl Connection {
 }
 
 /// On another thread if it may take long, so that no other client waits for it.
-async fn parse(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
+pub(super) async fn parse(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
     let is_quick = Selector::is_quick_to_parse(&text);
     let parse = move || Selector::parse(&text).map_err(|error| error.to_string());
     let parsed = match is_quick {

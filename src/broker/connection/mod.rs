@@ -3,6 +3,7 @@
 //! It is a task rather than an actor because it waits: for topics, and for its sessions' shares.
 
 mod consumers;
+mod import;
 mod login;
 mod sends;
 mod sizes;
@@ -257,6 +258,7 @@ impl Connection {
                 self.hub.synced().await;
                 Ok(Reply::Now(Answer::InDoubt(in_doubt)))
             }
+            Command::Import(import) => self.import(*import).await,
             Command::Flush => {
                 let latch = self.reply_after_sync(receipt, Ok(Answer::Done));
                 for session in self.sessions.values() {

@@ -27,6 +27,10 @@ pub fn check_command(command: &Command) -> Result<(), Refusal> {
         Command::Consume(_, consume) => {
             name("a subscription's name", consume.subscription.as_ref())
         }
+        Command::Import(import) => import.into.subscriber.iter().try_for_each(|it| {
+            name("a client id", Some(&it.client_id))
+                .and(name("a subscription's name", Some(&it.name)))
+        }),
         Command::Identify { client_id, .. } => name("a client id", Some(client_id)),
         Command::Unsubscribe(subscription)
         | Command::UnsubscribeGlobal(subscription)

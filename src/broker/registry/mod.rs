@@ -7,6 +7,7 @@ mod advisories;
 mod connections;
 mod consumers;
 mod destinations;
+mod holders;
 pub mod names;
 mod reload;
 mod subscriptions;

@@ -42,8 +42,8 @@ impl NamedKey {
 }
 
 pub struct Named {
-    id: BacklogId,
-    subscription: Subscription,
+    pub(super) id: BacklogId,
+    pub(super) subscription: Subscription,
     consumers: usize,
 }
 
@@ -305,7 +305,7 @@ impl Registry {
     }
 }
 
-fn has_same_terms(one: &Subscription, other: &Subscription) -> bool {
+pub fn has_same_terms(one: &Subscription, other: &Subscription) -> bool {
     *one == Subscription { owner: one.owner.clone(), ..other.clone() }
 }
 

@@ -24,7 +24,8 @@ impl Writer<'_> {
                 self.connection_id(connection).i64(NOTHING_SEEN);
             }
             Advisory::ConsumerOpened { connection, consumer, consume } => {
-                self.consumer_info(connection, *consumer, consume);
+                self.object(codes::CONSUMER_INFO).header();
+                self.consumer_fields(connection, *consumer, consume, true);
             }
             Advisory::ConsumerClosed { connection, consumer } => {
                 self.object(codes::REMOVE_INFO).header();
@@ -47,11 +48,17 @@ impl Writer<'_> {
         self.raw(&[0; 5]).null(); // five flags, address
     }
 
-    fn consumer_info(&mut self, connection: &str, consumer: ConsumerId, consume: &Consume) {
-        self.object(codes::CONSUMER_INFO).header();
+    /// What follows the header of a ConsumerInfo.
+    pub fn consumer_fields(
+        &mut self,
+        connection: &str,
+        consumer: ConsumerId,
+        consume: &Consume,
+        dispatch_async: bool,
+    ) {
         self.consumer_id(connection, consumer).bool(consume.browse);
         self.destination(&consume.destination).count(consume.prefetch);
-        self.i32(0).bool(true); // pending message limit, dispatched asynchronously
+        self.i32(0).bool(dispatch_async); // no limit on pending messages
         self.optional_string(consume.selector.as_deref());
         if self.version.has_v10_fields() {
             self.null(); // client id

@@ -28,6 +28,7 @@ pub const RESPONSE: u8 = 30;
 pub const EXCEPTION_RESPONSE: u8 = 31;
 pub const DATA_ARRAY_RESPONSE: u8 = 33;
 pub const INTEGER_RESPONSE: u8 = 34;
+pub const BROKER_SUBSCRIPTION_INFO: u8 = 92;
 
 pub const MESSAGE_ID: u8 = 110;
 pub const LOCAL_TRANSACTION_ID: u8 = 111;
@@ -65,7 +66,7 @@ table!(DestinationKind, destination_kind, of_destination:
 /// What a type that clients have no use for belongs to.
 pub fn foreign_feature(code: u8) -> Option<&'static str> {
     match code {
-        BROKER_INFO | 90..=92 => Some(BROKER_LINKS),
+        BROKER_INFO | 90..=BROKER_SUBSCRIPTION_INFO => Some(BROKER_LINKS),
         CONTROL_COMMAND => Some("control commands"),
         40 => Some("discovery events"),
         50..=55 => Some("journal records"),

@@ -33,12 +33,21 @@ impl Version {
 pub struct Terms {
     pub version: Version,
     pub package: Package,
+    #[cfg(feature = "cli")]
+    pub is_postino: bool,
     /// The longest that either side may stay silent; 0 if neither watches.
     silence_millis: i64,
 }
 
 impl Terms {
-    /// Reads a client's offer, from its type on.
+    /// What we offer as a client.
+    #[cfg(feature = "cli")]
+    pub fn of_client(silence: Duration) -> Self {
+        let silence_millis = silence.as_millis() as i64;
+        Self { version: Version::NEWEST, package: Package::Javax, is_postino: true, silence_millis }
+    }
+
+    /// Reads the peer's offer, from its type on.
     pub fn read(fields: &mut Fields) -> Result<Self, Fault> {
         if fields.u8() != Ok(codes::WIRE_FORMAT_INFO) || fields.take(MAGIC.len()) != Ok(MAGIC) {
             return Err(Fault::NoHandshake);
@@ -54,12 +63,13 @@ impl Terms {
         Ok(Self {
             version,
             package: Package::of_client(client_version.as_ref().and_then(Value::as_str)),
+            #[cfg(feature = "cli")]
+            is_postino: options.get("ProviderName") == Some(NAME.into()),
             silence_millis: silence_millis.unwrap_or(0).clamp(0, LONGEST_SILENCE_MILLIS),
         })
     }
 
-    /// Writes our offer and, if the client's will do, the BrokerInfo that it then waits for.
-    pub fn answer(&self, broker_id: &str, output: &mut Output) -> Result<(), Fault> {
+    pub fn offer(&self, output: &mut Output) {
         let options = self.options();
         output.frame(|output| {
             let mut writer = Writer::new(output, self.version);
@@ -69,6 +79,11 @@ impl Terms {
                 .i32(self.version.0)
                 .bytes(Some(options.encoded()));
         });
+    }
+
+    /// Writes our offer and, if the client's will do, the BrokerInfo that it then waits for.
+    pub fn answer(&self, broker_id: &str, output: &mut Output) -> Result<(), Fault> {
+        self.offer(output);
         if self.version < Version::OLDEST {
             return Err(Fault::OldVersion(self.version.0));
         }

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     command::TransactionId,
     message::{
-        Body, BodyKind, Content, Destination, HIGHEST_PRIORITY, Message, ProducerId, Properties,
-        Timestamp, Value, amqp::CONTENT_TYPE,
+        Body, BodyKind, Content, Destination, HIGHEST_PRIORITY, Message, MessageId, ProducerId,
+        Properties, Timestamp, Value, amqp::CONTENT_TYPE,
     },
     protocol::Output,
 };
@@ -46,6 +46,17 @@ impl Fields<'_> {
 
     /// Reads what follows the envelope, up to the end of the frame.
     pub fn message(&mut self, kind: BodyKind, to: Destination) -> Result<Message, Fault> {
+        let message = self.message_about(kind, to, Self::skip_object)?;
+        self.end().map(|()| message)
+    }
+
+    /// Reads what follows the envelope. `subject` reads the `dataStructure` field.
+    pub fn message_about(
+        &mut self,
+        kind: BodyKind,
+        to: Destination,
+        subject: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<Message, Fault> {
         let original_destination = self.optional_destination()?;
         let id = self.raw_message_id()?.ok_or(Fault::Missing("message id"))?;
         self.skip_object()?; // original transaction
@@ -55,7 +66,8 @@ impl Fields<'_> {
         let reply_to = self.optional_destination()?;
         let (timestamp, jms_type) = (self.i64()?, self.string()?);
         let (mut content, properties) = (self.bytes()?, self.bytes()?);
-        self.skip(&[Object, Object])?; // an advisory's subject, target consumer
+        subject(self)?;
+        self.skip_object()?; // target consumer
         let compressed = self.bool()?;
         self.skip(&[Fixed(4), Array, Fixed(8)])?; // redeliveries, broker path, arrival
         let user = self.string()?;
@@ -64,9 +76,8 @@ impl Fields<'_> {
             // A blob has no content, so the fields that locate it are kept in that place.
             let location = self.rest();
             self.skip(BLOB)?;
-            content = Some(self.share(location));
+            content = Some(self.share(&location[..location.len() - self.rest().len()]));
         }
-        self.end()?;
         Ok(Message {
             id: self.resolve(id),
             destination: to,
@@ -145,12 +156,7 @@ impl Writer<'_> {
         self.producer_id(connection, *session, *number).destination(&message.destination);
         self.null(); // transaction
         self.optional_destination(message.original_destination.as_ref());
-        self.object(codes::MESSAGE_ID);
-        if self.version.has_v10_fields() {
-            self.optional_string(message.id.text.as_deref());
-        }
-        self.producer_id(connection, *session, *number);
-        self.i64(message.id.sequence).i64(stamp.broker_sequence);
+        self.message_id(&message.id, stamp.broker_sequence);
         self.null(); // original transaction
         self.optional_string(message.group.as_deref()).i32(message.group_sequence);
         self.optional_string(message.correlation_id.as_deref());
@@ -172,6 +178,15 @@ impl Writer<'_> {
         if *kind == BodyKind::Blob {
             self.blob_location(content.as_ref().unwrap_or(&Bytes::new()));
         }
+    }
+
+    pub fn message_id(&mut self, id: &MessageId, broker_sequence: i64) -> &mut Self {
+        let ProducerId { connection, session, number } = &id.producer;
+        self.object(codes::MESSAGE_ID);
+        if self.version.has_v10_fields() {
+            self.optional_string(id.text.as_deref());
+        }
+        self.producer_id(connection, *session, *number).i64(id.sequence).i64(broker_sequence)
     }
 
     /// Written field by field: a stray byte in it would kill the consumer's connection.

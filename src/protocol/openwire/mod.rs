@@ -4,6 +4,8 @@
 //! what the broker says into frames.
 
 mod advisory;
+#[cfg(feature = "cli")]
+pub mod client;
 mod codes;
 mod events;
 mod exceptions;

@@ -25,6 +25,12 @@ pub const ADD_DESTINATION: u8 = 0;
 pub const REMOVE_DESTINATION: u8 = 1;
 pub const NOTHING_SEEN: i64 = -1;
 
+// The kinds of acknowledgement and of transaction command that a client of ours sends too.
+pub const STANDARD: u8 = 2;
+pub const BEGIN: u8 = 0;
+pub const COMMIT_ONE_PHASE: u8 = 2;
+pub const RECOVER: u8 = 5;
+
 /// What a frame comes to.
 pub enum Step {
     Request(Request),
@@ -133,7 +139,6 @@ impl OpenWire {
     fn ack(&self, fields: &mut Fields) -> Result<Command, Fault> {
         const DELIVERED: u8 = 0;
         const POISON: u8 = 1;
-        const STANDARD: u8 = 2;
         const REDELIVERED: u8 = 3;
         const INDIVIDUAL: u8 = 4;
         const EXPIRED: u8 = 6;
@@ -305,12 +310,9 @@ fn unsubscribe(fields: &mut Fields) -> Result<Command, Fault> {
 }
 
 fn transaction(header: Header, fields: &mut Fields) -> Result<Step, Fault> {
-    const BEGIN: u8 = 0;
     const PREPARE: u8 = 1;
-    const COMMIT_ONE_PHASE: u8 = 2;
     const COMMIT_TWO_PHASE: u8 = 3;
     const ROLLBACK: u8 = 4;
-    const RECOVER: u8 = 5;
     const FORGET: u8 = 6;
     const END: u8 = 7;
 

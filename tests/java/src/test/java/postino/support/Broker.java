@@ -17,11 +17,11 @@ import java.util.stream.Stream;
 
 /** A broker process with a data folder or a database of its own. Its log stays behind in {@code target/}. */
 public final class Broker implements AutoCloseable {
-    private static final String ACTIVEMQ_CLASSPATH = System.getProperty("activemq.classpath");
     private static final String POSTGRES_SCRIPT = System.getProperty("postgres.script");
     private static final AtomicInteger DATABASES = new AtomicInteger();
     private static Broker shared;
 
+    private final List<String> serve;
     private final Path data;
     private final List<String> store;
     private final Path log;
@@ -30,15 +30,30 @@ public final class Broker implements AutoCloseable {
     private URI admin;
 
     Broker(String name) throws IOException {
+        this(name, isActiveMq() ? activeMqProgram() : List.of(postinoBinary()));
+    }
+
+    private Broker(String name, List<String> program, String... options) throws IOException {
+        serve = Stream.of(program, List.of("serve"), List.of(options)).flatMap(List::stream).toList();
         Path home = Files.createDirectories(Path.of(System.getProperty("brokers.dir", "target/brokers")));
         data = home.resolve(name);
         log = home.resolve(name + ".log");
         delete(data);
         delete(log);
-        store = POSTGRES_SCRIPT == null ? List.of("--data", data.toString()) : List.of("--store", newDatabase());
+        boolean inPostgres = POSTGRES_SCRIPT != null && !program.equals(activeMqProgram());
+        store = inPostgres ? List.of("--store", newDatabase()) : List.of("--data", data.toString());
         // Also covers a run that is interrupted.
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
         start();
+    }
+
+    /** A real ActiveMQ, whichever broker is under test. */
+    public static Broker activeMq(String name, String... options) throws IOException {
+        return new Broker(name, activeMqProgram(), options);
+    }
+
+    public static Broker postino(String name, String... options) throws IOException {
+        return new Broker(name, List.of(postinoBinary()), options);
     }
 
     /** The broker of all tests that never stop it. */
@@ -51,7 +66,7 @@ public final class Broker implements AutoCloseable {
     }
 
     static boolean isActiveMq() {
-        return ACTIVEMQ_CLASSPATH != null;
+        return "activemq".equals(System.getProperty("broker"));
     }
 
     public String url() {
@@ -64,8 +79,8 @@ public final class Broker implements AutoCloseable {
 
     /** Starts the process and waits until it is ready. A later start keeps the data and the URL. */
     public void start() throws IOException {
-        List<String> command = new ArrayList<>(program());
-        command.addAll(List.of("serve", "--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
+        List<String> command = new ArrayList<>(serve);
+        command.addAll(List.of("--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
         command.addAll(store);
         process = new ProcessBuilder(command).redirectError(Redirect.appendTo(log.toFile())).start();
         BufferedReader output = process.inputReader();
@@ -123,13 +138,14 @@ public final class Broker implements AutoCloseable {
         return url + "?lease=500ms";
     }
 
-    private static List<String> program() {
-        if (isActiveMq()) {
-            return Jvm.command(ACTIVEMQ_CLASSPATH, "postino.activemq.Serve");
-        }
+    private static List<String> activeMqProgram() {
+        return Jvm.command(System.getProperty("activemq.classpath"), "postino.activemq.Serve");
+    }
+
+    public static String postinoBinary() {
         String binary = System.getProperty("postino.bin", System.getenv("POSTINO_BIN"));
         assertThat(binary).as("POSTINO_BIN").isNotNull();
-        return List.of(binary);
+        return binary;
     }
 
     private static void delete(Path root) {

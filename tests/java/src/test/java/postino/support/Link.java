@@ -8,12 +8,15 @@ import java.net.Socket;
 import java.net.URI;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
+import java.util.function.IntConsumer;
 
 /** A loopback relay to the broker that a test can break in several ways. Later connections are whole again. */
 public final class Link implements AutoCloseable {
     private final ServerSocket listener = new ServerSocket(0, 16, InetAddress.getByName("127.0.0.1"));
     private final List<Wire> wires = new CopyOnWriteArrayList<>();
+    private final AtomicLong requestBytesLeft = new AtomicLong(Long.MAX_VALUE);
     private volatile boolean hasLostBytes;
 
     /** One client's connection. */
@@ -28,7 +31,7 @@ public final class Link implements AutoCloseable {
         }
     }
 
-    Link(Broker broker) throws IOException {
+    public Link(Broker broker) throws IOException {
         inBackground(() -> accept(URI.create(broker.url())));
     }
 
@@ -53,6 +56,11 @@ public final class Link implements AutoCloseable {
     /** The broker still hears the client, but the client hears nothing more. */
     public void loseReplies() {
         wires.forEach(wire -> wire.passesReplies = false);
+    }
+
+    /** Loses replies once clients have sent this many more bytes. */
+    public void loseRepliesAfter(long requestBytes) {
+        requestBytesLeft.set(requestBytes);
     }
 
     public boolean hasLostBytes() {
@@ -90,15 +98,20 @@ public final class Link implements AutoCloseable {
             drop(wire.client);
             return;
         }
-        inBackground(() -> relay(wire.broker, wire.client, () -> wire.passesReplies));
-        relay(wire.client, wire.broker, () -> wire.passesRequests);
+        inBackground(() -> relay(wire.broker, wire.client, () -> wire.passesReplies, length -> {}));
+        relay(wire.client, wire.broker, () -> wire.passesRequests, length -> {
+            if (requestBytesLeft.addAndGet(-length) < 0) {
+                loseReplies();
+            }
+        });
     }
 
-    private void relay(Socket from, Socket to, BooleanSupplier passes) {
+    private void relay(Socket from, Socket to, BooleanSupplier passes, IntConsumer count) {
         byte[] buffer = new byte[64 * 1024];
         try {
             to.setTcpNoDelay(true);
             for (int length; (length = from.getInputStream().read(buffer)) >= 0; ) {
+                count.accept(length);
                 if (passes.getAsBoolean()) {
                     to.getOutputStream().write(buffer, 0, length);
                 } else {

@@ -5,9 +5,12 @@ import java.io.File;
 import java.net.InetSocketAddress;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
+import java.util.Collections;
 import java.util.List;
+import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.TransportConnector;
+import org.apache.activemq.security.SimpleAuthenticationPlugin;
 
 /** ActiveMQ with KahaDB, its scheduler and default policies, behind the command line and output of {@code postino serve}. */
 public final class Serve {
@@ -17,7 +20,16 @@ public final class Serve {
         File data = new File(option(args, "--data")).getAbsoluteFile();
         BrokerService broker = new BrokerService();
         broker.setDataDirectoryFile(data);
-        broker.setSchedulerSupport(true);
+        boolean isBare = List.of(args).contains("--bare");
+        broker.setSchedulerSupport(!isBare);
+        broker.setAdvisorySupport(!isBare);
+        if (List.of(args).contains("--user")) {
+            SimpleAuthenticationPlugin logins = new SimpleAuthenticationPlugin();
+            logins.setUserPasswords(Collections.singletonMap(option(args, "--user"), option(args, "--password")));
+            logins.setUserGroups(Collections.emptyMap());
+            broker.setPlugins(new BrokerPlugin[] {logins});
+            broker.setPopulateJMSXUserID(true);
+        }
         broker.setUseJmx(false);
         broker.setUseShutdownHook(false);
         TransportConnector listener =
@@ -60,7 +72,8 @@ public final class Serve {
     private static String option(String[] args, String name) {
         int at = List.of(args).indexOf(name);
         if (at < 0 || at + 1 == args.length) {
-            throw new IllegalArgumentException("usage: serve --data DIR --listen ADDR --admin ADDR");
+            throw new IllegalArgumentException("usage: serve --data DIR --listen ADDR --admin ADDR"
+                    + " [--bare] [--user NAME --password WORD]");
         }
         return args[at + 1];
     }
