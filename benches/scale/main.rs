@@ -1,7 +1,7 @@
 //! The `postino` binary under deep backlogs, many destinations and long churn. It needs Linux.
 //!
-//! `cargo bench --bench scale -- [depth] [replies] [many] [soak [MINUTES]]` prints figures, and fails
-//! if a message is lost or miscounted. A debug build runs the same at a tiny scale.
+//! `cargo bench --bench scale -- [depth] [replies] [many] [operate] [soak [MINUTES]]` prints figures,
+//! and fails if a message is lost or miscounted. A debug build runs the same at a tiny scale.
 
 /// Fails the measurement unless the two are equal.
 macro_rules! check {
@@ -15,6 +15,7 @@ macro_rules! check {
 
 mod depth;
 mod many;
+mod operate;
 mod replies;
 mod server;
 mod soak;
@@ -28,7 +29,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 4] = ["depth", "replies", "many", "soak"];
+const NAMES: [&str; 5] = ["depth", "replies", "many", "operate", "soak"];
 
 const fn scaled(full: u64, tiny: u64) -> u64 {
     if cfg!(debug_assertions) { tiny } else { full }
@@ -46,6 +47,7 @@ async fn main() -> ExitCode {
             "depth" => depth::run().await,
             "replies" => replies::run().await,
             "many" => many::run().await,
+            "operate" => operate::run().await,
             "soak" => {
                 let minutes = words.next_if(|word| word.parse::<u32>().is_ok());
                 soak::run(minutes.and_then(|word| word.parse().ok())).await

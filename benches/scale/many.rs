@@ -79,7 +79,7 @@ async fn compare(what: &str, full: u64, job: impl AsyncFn(&mut Trial, u64) -> Re
 }
 
 /// Does the work for each item, many at once.
-async fn each<I, T>(
+pub async fn each<I, T>(
     items: impl IntoIterator<Item = I>,
     work: impl AsyncFn(I) -> Result<T>,
 ) -> Result<Vec<T>> {

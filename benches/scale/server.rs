@@ -90,6 +90,17 @@ impl Server {
         Ok(serde_json::from_str(body)?)
     }
 
+    /// Runs an operator's command in its folder, and returns what that prints.
+    pub async fn operate(&self, line: &str) -> Result<Vec<u8>> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_postino"));
+        command.args(line.split(' ')).current_dir(&self.folder).env_remove("POSTINO_USER");
+        command.env("POSTINO_URL", format!("http://{}", self.process.admin));
+        let output = command.kill_on_drop(true).output().await?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        check!(format!("the status of `{line}` ({})", said.trim()), output.status.code(), Some(0));
+        Ok(output.stdout)
+    }
+
     /// The messages that wait or are in flight, in the destinations whose names start so.
     pub async fn holds(&self, prefix: &str) -> Result<u64> {
         let rows = self.destinations().await?.into_iter().filter(|it| it.name.starts_with(prefix));

@@ -4,6 +4,7 @@ mod activemq;
 mod config;
 mod import;
 mod logs;
+mod operate;
 mod reload;
 mod serve;
 mod store;
@@ -21,7 +22,9 @@ use self::logs::LogFormat;
 #[command(version)]
 enum Command {
     Serve(serve::Serve),
-    Import(import::Import),
+    #[command(flatten)]
+    Operate(Box<operate::Operate>),
+    Import(Box<import::Import>),
     Config(config::Show),
     User(user::User),
     Store(store::Store),
@@ -46,8 +49,9 @@ pub async fn main() -> ExitCode {
         Command::Serve(serve) => serve.run().await,
         Command::Config(config) => config.run(),
         Command::User(user) => user.run(),
-        Command::Import(import) => import.run().await,
         Command::Store(store) => store.run().await,
+        Command::Operate(operate) => operate::run(|| operate.run()).await,
+        Command::Import(import) => import.run().await,
         Command::Stress(stress) => stress.run().await,
     };
     outcome.unwrap_or_else(|failure| {

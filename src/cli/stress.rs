@@ -32,6 +32,10 @@ pub struct Stress {
     #[arg(long, value_name = "postgres://USER@HOST/DATABASE", conflicts_with = "url")]
     store: Option<String>,
 
+    /// Half-way, takes a backup under load, and goes on from its restore.
+    #[arg(long, conflicts_with_all = ["url", "store", "simulate"])]
+    restore: bool,
+
     /// Simulates so many steps on a made-up clock and disk instead; a seed replays exactly.
     #[arg(long, value_name = "STEPS", conflicts_with_all = ["url", "store", "duration"])]
     simulate: Option<u64>,
@@ -57,6 +61,9 @@ impl Stress {
         let stress = match (self.url, self.store) {
             (Some(url), _) => testkit::Stress::of_url(url),
             (None, Some(store)) => testkit::Stress::of_binary_on(env::current_exe()?, store),
+            (None, None) if self.restore => {
+                testkit::Stress::of_binary(env::current_exe()?).restoring()
+            }
             (None, None) => testkit::Stress::of_binary(env::current_exe()?),
         };
         let progress = |time: Duration, totals| say(format!("{:4}s  {totals}", time.as_secs()));

@@ -29,6 +29,11 @@ impl Received {
         Self { wire, redeliveries: 0, first_of_group: false, advisory: None }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn wire(&self) -> &wire::Message {
+        &self.wire
+    }
+
     /// The body, of whatever type. A compressed one is inflated, to at most 100 MiB.
     pub fn content(&self) -> Result<Content> {
         let content = self.wire.body.decode(Limits::default().message_bytes);

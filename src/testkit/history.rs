@@ -45,6 +45,8 @@ pub enum Event {
     /// The connection of a client, who reads this inbox, is dropped.
     Cut(Client, Option<Inbox>),
     Killed,
+    /// At the next kill the broker goes back to this backup, taken at some time between the two.
+    BackupBegan,
     /// An error that nothing done on purpose explains.
     Complaint(Client, String),
 }
@@ -75,6 +77,7 @@ impl fmt::Display for Event {
             Self::Buried(letter) => write!(f, "message {letter} is in the dead-letter queue"),
             Self::Cut(client, _) => write!(f, "the connection of {client} is dropped"),
             Self::Killed => write!(f, "the broker is killed"),
+            Self::BackupBegan => write!(f, "a backup begins, to be restored at the next kill"),
             Self::Complaint(client, error) => write!(f, "{client} fails: {error}"),
         }
     }
@@ -92,6 +95,8 @@ pub struct Totals {
     pub dead_lettered: u64,
     pub cuts: u64,
     pub kills: u64,
+    /// Kills after which the broker went on from a backup.
+    pub restores: u64,
 }
 
 impl fmt::Display for Totals {
@@ -122,6 +127,7 @@ impl History {
             Event::Buried(_) => totals.dead_lettered += 1,
             Event::Cut(..) => totals.cuts += 1,
             Event::Killed => totals.kills += 1,
+            Event::BackupBegan => totals.restores += 1,
             _ => {}
         }
         self.events.push((now, event));

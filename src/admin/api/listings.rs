@@ -62,6 +62,8 @@ pub struct SubscriptionRow {
     pub selector: Option<String>,
     pub durable: bool,
     pub shared: bool,
+    /// It leaves out what its own connection publishes.
+    pub no_local: bool,
     #[serde(flatten)]
     pub counters: Counters,
 }

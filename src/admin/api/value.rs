@@ -137,6 +137,15 @@ mod tests {
     }
 
     #[test]
+    fn doubles_come_back_to_the_last_bit() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let value = Value::Double(rng.f64() * 1000.0);
+            assert_eq!(read(write(value.clone()).to_string().parse().unwrap(), 0), Ok(value));
+        }
+    }
+
+    #[test]
     fn a_value_that_fits_no_type_is_refused_by_name() {
         for json in [json!({"byte": 300}), json!({"a": 1}), json!({}), json!(u64::MAX)] {
             let problem = read_map(Map::from_iter([("size".into(), json)]), 0).unwrap_err();

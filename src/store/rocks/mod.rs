@@ -32,7 +32,7 @@ use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 
 #[cfg(feature = "cli")]
-pub use self::folder::is_store;
+pub use self::folder::{FORMAT_FILE, is_empty, is_store};
 use self::{
     database::Database,
     editor::Editor,

@@ -82,6 +82,10 @@ impl Judge<'_> {
                     let claim = format!("{item} came before it was due");
                     self.findings.add(Rule::Early, claim, &[Some(posting.sent), Some(index)]);
                 }
+                if self.ledger.is_during_backup(index) {
+                    self.trails.entry(item).and_modify(|trail| trail.deliveries += 1);
+                    return;
+                }
                 if self.trails[&item].deliveries == 0 {
                     self.check_order(index, item, &posting.letter);
                 }

@@ -1,6 +1,6 @@
 //! Indexes a history, and works out what became of work whose answer was lost.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::HashMap;
 
@@ -20,6 +20,8 @@ pub struct Posting {
     /// The first time that it turned up anywhere.
     pub seen: Option<Index>,
     pub burials: Vec<Index>,
+    /// It was acknowledged during a backup, which need not hold it even if it has its send.
+    may_be_spent: bool,
 }
 
 pub struct Deed {
@@ -63,6 +65,7 @@ pub struct Ledger {
     /// Of each item, the last delivery that was not stale.
     last_delivery: HashMap<Item, Index>,
     kills: Vec<Index>,
+    backups: Vec<Range<Index>>,
     end: Timestamp,
 }
 
@@ -84,6 +87,11 @@ impl Ledger {
             || (!letter.persistent && self.kill_after(*sent).is_some())
     }
 
+    /// Whether a restore may have taken this event back.
+    pub fn is_during_backup(&self, index: Index) -> bool {
+        self.backups.iter().any(|backup| backup.contains(&index))
+    }
+
     pub fn kill_after(&self, index: Index) -> Option<Index> {
         self.kills.get(self.kills.partition_point(|&kill| kill < index)).copied()
     }
@@ -97,16 +105,22 @@ impl Ledger {
     }
 
     fn enter(&mut self, index: Index, event: &Event) {
+        let is_unsure = self.is_during_backup(index);
         match *event {
             Event::Sent(work, letter) => {
                 self.deed(work).sends.push(letter.id);
-                let posting = Posting { letter, work, sent: index, seen: None, burials: vec![] };
+                let (seen, burials, may_be_spent) = (None, Vec::new(), false);
+                let posting = Posting { letter, work, sent: index, seen, burials, may_be_spent };
                 self.letters.insert(letter.id, posting);
             }
             Event::Settled(work, item, how) => {
                 self.deed(work).acks.extend((how == Settlement::Ack).then_some((index, item)));
+                if is_unsure && how == Settlement::Ack {
+                    self.letters.entry(item.letter).and_modify(|it| it.may_be_spent = true);
+                }
             }
             Event::Released(work) => self.deed(work).released = Some(index),
+            Event::Ended(_, Outcome::Done) | Event::Delivered { .. } if is_unsure => {}
             Event::Ended(work, outcome) => {
                 let deed = self.deed(work);
                 (deed.ended, deed.told) = (Some(index), outcome);
@@ -120,7 +134,11 @@ impl Ledger {
                 posting.seen.get_or_insert(index);
                 posting.burials.push(index);
             }
-            Event::Killed => self.kills.push(index),
+            Event::BackupBegan => self.backups.push(index..Index::MAX),
+            Event::Killed => {
+                self.kills.push(index);
+                self.backups.iter_mut().for_each(|backup| backup.end = backup.end.min(index));
+            }
             Event::Cut(..) | Event::Complaint(..) => {}
         }
     }
@@ -132,8 +150,9 @@ impl Ledger {
     fn resolve(&self, deed: &mut Deed) {
         let sends = || deed.sends.iter().map(|id| &self.letters[id]);
         deed.witness = sends().find_map(|posting| posting.seen);
-        deed.missing =
-            sends().find(|it| it.seen.is_none() && !self.may_vanish(it)).map(|it| it.sent);
+        deed.missing = sends()
+            .find(|it| it.seen.is_none() && !it.may_be_spent && !self.may_vanish(it))
+            .map(|it| it.sent);
         let came_back = deed.acks.iter().any(|&(at, item)| self.delivery_after(item, at).is_some());
         deed.fate = match deed.told {
             Outcome::Unknown if deed.witness.is_some() => Outcome::Done,

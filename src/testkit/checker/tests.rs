@@ -114,6 +114,34 @@ fn only_a_kill_or_its_time_excuses_a_message() {
 }
 
 #[test]
+fn a_restore_may_take_back_only_what_was_confirmed_after_its_backup_began() {
+    assert_eq!(fate(|story, _| story.tell(Event::BackupBegan).kill()), [Lost]);
+    assert_eq!(fate(|story, item| story.tell(Event::BackupBegan).consume(item, 1).kill()), []);
+    let late = |story: &mut Story| {
+        let item = story.tell(Event::BackupBegan).send("ordered");
+        story.consume(item, 1).kill().consume(item, 1);
+    };
+    assert_eq!(broken(late), []);
+    let early =
+        fate(|story, item| story.consume(item, 1).tell(Event::BackupBegan).kill().consume(item, 2));
+    assert_eq!(early, [LostAck]);
+    assert_eq!(broken(|story| story.tell(Event::BackupBegan).kill().send("ordered")), [Lost]);
+}
+
+#[test]
+fn a_backup_has_all_of_a_transaction_or_none() {
+    let restored = |found: &[usize]| {
+        broken(|story| {
+            let items = story.tell(Event::BackupBegan).transact(Done);
+            story.kill();
+            found.iter().for_each(|&index| _ = story.consume(items[index], 2));
+        })
+    };
+    assert_eq!([restored(&[0]), restored(&[1, 2])], [[], []]);
+    assert_eq!([restored(&[1]), restored(&[0, 1, 2])], [[TornTransaction]; 2]);
+}
+
+#[test]
 fn a_publish_reaches_all_subscriptions_or_none() {
     let half = |story: &mut Story| {
         let item = story.send_as("news.it.rome", Unknown, |_| ());

@@ -1,6 +1,6 @@
 //! The course of a run: a storm of faults, and then calm until every message is accounted for.
 
-use std::{io, net::SocketAddr, pin::pin, time::Duration};
+use std::{future::pending, io, net::SocketAddr, pin::pin, time::Duration};
 
 use fastrand::Rng;
 use futures::{FutureExt, future::FusedFuture};
@@ -23,6 +23,9 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How often the accounts are done while the last messages are taken.
 const AUDIT: Duration = Duration::from_millis(250);
+
+/// So many deliveries show that the clients are at work again after a kill.
+const WARM_UP: u64 = 100;
 
 pub struct Director<'a> {
     pub stage: &'a Stage,
@@ -63,6 +66,37 @@ impl Director<'_> {
             stage.record(Event::Complaint("a client", "the broker does not answer it".into()));
         }
         Ok(())
+    }
+
+    /// Ends a storm with a backup under load and a kill, and starts the broker on the backup.
+    /// The clients end with the kill, since they know of things that the restore takes back.
+    pub async fn play_to_a_restore(
+        &mut self,
+        duration: Duration,
+        clients: impl Future,
+    ) -> io::Result<SocketAddr> {
+        let stage = self.stage;
+        let course = async {
+            self.storm(duration).await?;
+            let delivered = || stage.history.borrow().totals.delivered;
+            let (enough, start) = (delivered() + WARM_UP, Instant::now());
+            while delivered() < enough && start.elapsed() < PATIENCE {
+                sleep(Duration::from_millis(5)).await;
+            }
+            stage.record(Event::BackupBegan);
+            self.process.as_ref().expect("only its own broker is restored").back_up().await
+        };
+        tokio::select! {
+            result = course => result?,
+            () = clients.then(|_| pending()) => {}
+        }
+        self.look_for_trouble();
+        stage.record(Event::Killed);
+        self.upstream.send_replace(None);
+        let process = self.process.as_mut().expect("it has made the backup");
+        process.stop().await?;
+        process.restore().await?;
+        process.start(false).await
     }
 
     async fn storm(&mut self, duration: Duration) -> io::Result<()> {

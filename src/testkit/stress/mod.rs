@@ -28,7 +28,7 @@ use super::{
     Report, Totals,
     history::Event,
     relay::{Relay, Upstream},
-    workload::{Inbox, PRODUCERS, READERS, ROUTES, Style},
+    workload::{Client, Inbox, PRODUCERS, READERS, ROUTES, Style},
 };
 use crate::{AckMode, ConnectOptions};
 
@@ -58,6 +58,7 @@ pub struct Stress {
     target: Target,
     seed: u64,
     duration: Duration,
+    restores: bool,
 }
 
 #[derive(Clone)]
@@ -93,7 +94,7 @@ impl Stress {
     }
 
     fn new(target: Target) -> Self {
-        Self { target, seed: 0, duration: Duration::from_secs(30) }
+        Self { target, seed: 0, duration: Duration::from_secs(30), restores: false }
     }
 
     pub fn seed(self, seed: u64) -> Self {
@@ -105,10 +106,16 @@ impl Stress {
         Self { duration, ..self }
     }
 
+    /// Half-way, takes a backup under load, and goes on from its restore. Only for a broker that
+    /// the run starts itself, on a folder.
+    pub fn restoring(self) -> Self {
+        Self { restores: true, ..self }
+    }
+
     /// Calls `progress` each second, with the time so far.
     pub async fn run(self, progress: impl FnMut(Duration, Totals)) -> Result<Report, StressError> {
         let (mut group, mut options) = (None, ConnectOptions::new());
-        let (address, process) = match self.target {
+        let (address, process) = match self.target.clone() {
             Target::Group(mut serving, silence) => {
                 let first = serving.wait_for(Option::is_some).await.ok().and_then(|it| *it);
                 (group, options) = (Some(serving), options.silence_limit(silence));
@@ -127,33 +134,88 @@ impl Stress {
         // Directly, so that an error names the broker's address and not a relay's.
         crate::connect(address.to_string()).await?.close().await?;
 
-        let (stage, upstream) = (Stage::new(), watch::Sender::new(Some(address)));
-        let producers = PRODUCERS.map(|client| (client, None));
-        let readers = READERS.map(|(client, inbox, style)| (client, Some((inbox, style))));
-        let (mut wires, mut parts) = (Vec::new(), Vec::new());
-        for (client, part) in producers.into_iter().chain(readers) {
-            let relay = Relay::start(upstream.subscribe()).await.map_err(StressError::Relay)?;
-            wires.push(Wire::new(client, part.map(|(inbox, _)| inbox), relay));
-            parts.push(part);
-        }
-        let mut rng = Rng::with_seed(self.seed);
-        let mut actors = Vec::new();
-        for wire in &wires {
-            actors.push(enter(&stage, wire, options.clone(), rng.fork()).await?);
-        }
-
-        let mut director = Director { stage: &stage, wires: &wires, process, group, upstream, rng };
-        let acting = join_all(actors.iter_mut().zip(parts).map(|(actor, part)| act(actor, part)));
+        let stage = Stage::new();
         tokio::select! {
-            played = director.play(self.duration, acting) => played.map_err(StressError::Process)?,
+            played = self.play(&stage, &options, address, process, group) => played?,
             () = report_progress(&stage, progress) => {}
-        }
-        match &mut director.process {
-            Some(process) => process.stop().await.map_err(StressError::Process)?,
-            None => drop(timeout(PATIENCE, clean_up(&stage, &actors)).await),
         }
         Ok(Report::new(self.seed, stage.history.take()))
     }
+
+    async fn play(
+        &self,
+        stage: &Stage,
+        options: &ConnectOptions,
+        mut address: SocketAddr,
+        mut process: Option<Process>,
+        group: Option<Upstream>,
+    ) -> Result<(), StressError> {
+        let (mut rng, mut duration) = (Rng::with_seed(self.seed), self.duration);
+        if self.restores && process.is_some() {
+            duration /= 2;
+            let upstream = watch::Sender::new(Some(address));
+            let wires = lay_wires(&upstream).await?;
+            let mut actors = cast(stage, &wires, options, &mut rng).await?;
+            let mut director =
+                Director { stage, wires: &wires, process, group: None, upstream, rng };
+            let restored = director.play_to_a_restore(duration, perform(&mut actors)).await;
+            address = restored.map_err(StressError::Process)?;
+            (process, rng) = (director.process, director.rng);
+            roll_back_orphans(address).await?;
+        }
+        let upstream = watch::Sender::new(Some(address));
+        let wires = lay_wires(&upstream).await?;
+        let mut actors = cast(stage, &wires, options, &mut rng).await?;
+        let mut director = Director { stage, wires: &wires, process, group, upstream, rng };
+        director.play(duration, perform(&mut actors)).await.map_err(StressError::Process)?;
+        match &mut director.process {
+            Some(process) => process.stop().await.map_err(StressError::Process)?,
+            None => drop(timeout(PATIENCE, clean_up(stage, &actors)).await),
+        }
+        Ok(())
+    }
+}
+
+/// Each client, with what it reads and how.
+fn parts() -> impl Iterator<Item = (Client, Option<(Inbox, Style)>)> {
+    let readers = READERS.map(|(client, inbox, style)| (client, Some((inbox, style))));
+    PRODUCERS.map(|client| (client, None)).into_iter().chain(readers)
+}
+
+async fn lay_wires(upstream: &watch::Sender<Option<SocketAddr>>) -> Result<Vec<Wire>, StressError> {
+    let mut wires = Vec::new();
+    for (client, part) in parts() {
+        let relay = Relay::start(upstream.subscribe()).await.map_err(StressError::Relay)?;
+        wires.push(Wire::new(client, part.map(|(inbox, _)| inbox), relay));
+    }
+    Ok(wires)
+}
+
+async fn cast<'a>(
+    stage: &'a Stage,
+    wires: &'a [Wire],
+    options: &ConnectOptions,
+    rng: &mut Rng,
+) -> crate::Result<Vec<Actor<'a>>> {
+    let mut actors = Vec::new();
+    for wire in wires {
+        actors.push(enter(stage, wire, options.clone(), rng.fork()).await?);
+    }
+    Ok(actors)
+}
+
+async fn perform(actors: &mut [Actor<'_>]) {
+    join_all(actors.iter_mut().zip(parts()).map(|(actor, (_, part))| act(actor, part))).await;
+}
+
+/// The branches that a backup caught in doubt have lost their transaction manager.
+async fn roll_back_orphans(address: SocketAddr) -> crate::Result<()> {
+    let connection = crate::connect(address.to_string()).await?;
+    let xa = connection.xa_session().await?;
+    for xid in xa.recover().await? {
+        xa.rollback(&xid).await?;
+    }
+    connection.close().await
 }
 
 /// Connects. A subscription is made now, so that it is there for the first publish.

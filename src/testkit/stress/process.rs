@@ -17,6 +17,7 @@ use tokio::{
 
 pub struct Process {
     child: Option<Child>,
+    admin: String,
     binary: PathBuf,
     folder: TempDir,
     /// A database's URL, to use in place of the folder.
@@ -27,7 +28,14 @@ pub struct Process {
 impl Process {
     pub fn new(binary: &Path, store: Option<String>) -> io::Result<Self> {
         let folder = TempDir::with_prefix("postino-stress-")?;
-        Ok(Self { child: None, binary: binary.into(), folder, store, panic: Arc::default() })
+        Ok(Self {
+            child: None,
+            admin: String::new(),
+            binary: binary.into(),
+            folder,
+            store,
+            panic: Arc::default(),
+        })
     }
 
     /// Waits until the last process has gone, and starts another on its folder. One that is
@@ -50,12 +58,35 @@ impl Process {
         let child = self.child.insert(command.stderr(Stdio::piped()).kill_on_drop(true).spawn()?);
         tokio::spawn(pass_on(child.stderr.take().expect("it is piped"), self.panic.clone()));
         let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        let mut listener = String::new();
         while let Some(line) = lines.next_line().await? {
             if let Some((_, address)) = line.split_once("listen  tcp://") {
-                return address.parse().map_err(io::Error::other);
+                listener = address.into();
+            } else if let Some((_, admin)) = line.split_once("admin   ") {
+                self.admin = admin.into();
+                return listener.parse().map_err(io::Error::other);
             }
         }
         Err(io::Error::other(format!("it ended before it was ready ({})", child.wait().await?)))
+    }
+
+    /// Runs `postino backup` against it.
+    pub async fn back_up(&self) -> io::Result<()> {
+        self.operate(&["backup", "backup.tar", "--url", &self.admin]).await
+    }
+
+    /// Puts the backup in place of its data. It must have stopped.
+    pub async fn restore(&self) -> io::Result<()> {
+        fs::remove_dir_all(self.folder.path().join("data"))?;
+        self.operate(&["restore", "backup.tar", "--data", "data"]).await
+    }
+
+    async fn operate(&self, arguments: &[&str]) -> io::Result<()> {
+        let mut command = Command::new(fs::canonicalize(&self.binary)?);
+        command.args(arguments).current_dir(&self.folder).env_remove("POSTINO_USER");
+        let output = command.kill_on_drop(true).output().await?;
+        let error = || io::Error::other(String::from_utf8_lossy(output.stderr.trim_ascii()));
+        output.status.success().then_some(()).ok_or_else(error)
     }
 
     /// Sends SIGKILL, and does not wait.
