@@ -11,9 +11,9 @@ import postino.bench.measure.Metric;
 
 /** Draws each workload's rate and CPU as bars: postino's beside the better peer's, with a mark at the target. */
 final class Chart {
-    private static final int LABELS = 190;
+    private static final int LABELS = 220;
     private static final int BARS = 240;
-    private static final int PANEL = BARS + 150;
+    private static final int PANEL = BARS + 170;
     private static final int TOP = 58;
     private static final int ROW = 40;
     private static final int BAR = 14;
