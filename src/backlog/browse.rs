@@ -2,10 +2,10 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use super::{Backlog, ConsumerKey, Handout, Ranges};
+use super::{Backlog, ConsumerKey, Handout, Ranges, paging::READ_BYTES};
 use crate::{
     message::Timestamp,
-    store::{Entry, Lanes, Position, Shelf},
+    store::{Entry, Found, Lanes, Position},
 };
 
 #[derive(Debug)]
@@ -66,25 +66,19 @@ impl Backlog {
         browse.into_iter().flat_map(|browse| browse.left.iter()).collect()
     }
 
-    /// Adds what only memory has to what the disk had in these spans.
     pub(super) fn browsed(
         &mut self,
         key: ConsumerKey,
         spans: &[Range<Position>],
-        mut entries: Vec<Entry>,
+        found: Found,
         now: Timestamp,
     ) {
         let Ok(place) = self.place_of(key) else { return };
-        for span in spans {
-            let waiting = self.stock.cache().range(span.clone()).map(|(_, entry)| entry.clone());
-            let held = self.stock.held().range(span.clone()).filter_map(|(&at, it)| it.entry(at));
-            entries.extend(waiting.chain(held).filter(|entry| entry.shelf == Shelf::Memory));
-        }
-        entries.sort_by_key(|entry| entry.position);
+        let (mut entries, end) = self.with_memory(spans, found, READ_BYTES);
         entries.retain(|entry| !entry.message.is_expired(now));
         if let Some(browse) = &mut self.consumers[place].browse {
             browse.unsifted = entries.into();
-            spans.iter().for_each(|span| browse.left.remove(span.clone()));
+            browse.left.remove(Position::START..end);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
+use super::{Chore, Done};
 use crate::{
     message::{Message, Text},
     selector::Selector,
@@ -49,6 +50,12 @@ pub enum Command {
     Found(Found),
     /// The answer to [`Effects::horizon`].
     HorizonStored,
+    /// While it is paused, only browsers get anything.
+    Pause(bool),
+    /// An operator begins, or ends, reading messages to seize.
+    Watch(bool),
+    /// Answered in [`Effects::done`], in order.
+    Chore(Chore),
     /// The broker is stopping, and every consumer has gone.
     Rest,
 }
@@ -99,6 +106,7 @@ pub struct Effects {
     pub rounds: Vec<Round>,
     /// Pulls that found nothing, and browsers that have reached the end.
     pub drained: Vec<(ConsumerKey, u64)>,
+    pub done: Vec<Done>,
 }
 
 #[derive(Debug)]

@@ -5,6 +5,7 @@ use std::mem;
 use super::{ConsumerKey, Handout, Pull, Ranges, Round, Terms, browse::Browse, replies::Replies};
 use crate::{
     faults::Fault,
+    message::Timestamp,
     selector::TURN_STEPS,
     store::{Entry, Position},
 };
@@ -29,6 +30,7 @@ pub struct Consumer {
     pub browse: Option<Box<Browse>>,
     pub handed_out: u64,
     pub has_had_groups: bool,
+    pub last_served: Timestamp,
     round: Vec<Handout>,
     unsent_bytes: usize,
     unpaced_bytes: usize,
@@ -46,6 +48,7 @@ impl Consumer {
             browse,
             handed_out: 0,
             has_had_groups: false,
+            last_served: 0,
             round: Vec::new(),
             unsent_bytes: 0,
             unpaced_bytes: 0,
@@ -69,7 +72,11 @@ impl Consumer {
     }
 
     pub fn has_room(&self) -> bool {
-        (self.credit > 0 || self.pull.is_some()) && self.unsent_bytes < UNSENT_BYTES
+        (self.credit > 0 || self.pull.is_some()) && !self.is_not_reading()
+    }
+
+    pub fn is_not_reading(&self) -> bool {
+        self.unsent_bytes >= UNSENT_BYTES
     }
 
     /// Whether its selector must wait for the next round, once all have taken this many `steps`.
@@ -101,10 +108,11 @@ impl Consumer {
         self.unsent_bytes -= bytes;
     }
 
-    pub fn end_round(&mut self) -> Option<Round> {
+    pub fn end_round(&mut self, now: Timestamp) -> Option<Round> {
         if self.round.is_empty() {
             return None;
         }
+        self.last_served = now;
         Fault::BrokenOrder.is_planted().then(|| self.round.reverse());
         let paced = (self.unpaced_bytes >= PACE_BYTES).then(|| mem::take(&mut self.unpaced_bytes));
         Some(Round { consumer: self.key, handouts: mem::take(&mut self.round), paced })

@@ -42,7 +42,8 @@ impl Backlog {
                 tier.iter().map(|&(_, place)| (place, slice)).collect();
             while !tier.is_empty() {
                 tier.retain(|&mut (place, ref mut steps)| {
-                    let excluded = exclusive.is_some_and(|only| only != place);
+                    let excluded =
+                        self.counted.paused > 0 || exclusive.is_some_and(|only| only != place);
                     let before = self.steps;
                     let next =
                         if excluded { Next::Nothing } else { self.next_for(place, now, steps) };

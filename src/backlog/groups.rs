@@ -32,6 +32,10 @@ impl Groups {
         Fault::SplitGroup.is_planted()
     }
 
+    pub fn owner(&self, name: &str) -> Option<ConsumerKey> {
+        self.0.get(name).map(|group| group.owner)
+    }
+
     /// Returns the name to give to `landed`, and whether the consumer is new to the group.
     pub fn handed(&mut self, name: &str, owner: ConsumerKey, is_last: bool) -> (Text, bool) {
         if let Some(group) = self.0.get_mut(name) {

@@ -57,6 +57,10 @@ impl Horizon {
         self.stored = self.storing.take().unwrap_or(self.stored);
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.wanted == self.stored
+    }
+
     pub fn can_lower(&self) -> bool {
         self.storing.is_none() && self.stored != self.suspect
     }

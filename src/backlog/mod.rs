@@ -3,6 +3,7 @@
 //! Commands and the time go in and effects come out. There is no clock, socket or disk inside.
 
 mod browse;
+mod chores;
 mod command;
 mod consumer;
 mod dispatch;
@@ -12,8 +13,10 @@ mod horizon;
 mod paging;
 mod ranges;
 mod replies;
+mod retention;
 mod settle;
 mod stock;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -23,12 +26,15 @@ use std::{
     ops::Range,
 };
 
+pub use chores::{Chore, Done};
 pub use command::{Command, ConsumerKey, Effects, Handout, Pull, Reason, Round, Terms, Verdict};
 pub use ranges::Ranges;
+pub use retention::Keep;
+pub use survey::{ConsumerState, Sighting, Whereabouts};
 
 use self::{
-    browse::Browse, consumer::Consumer, expiry::Expiry, groups::Groups, horizon::Horizon,
-    paging::Paging, replies::Replies, stock::Stock,
+    browse::Browse, chores::Chores, consumer::Consumer, expiry::Expiry, groups::Groups,
+    horizon::Horizon, paging::Paging, replies::Replies, retention::Heads, stock::Stock,
 };
 use crate::{
     command::Counters,
@@ -45,6 +51,8 @@ pub struct Rules {
     pub redelivery: Redelivery,
     /// It is its own dead-letter queue, so a message that fails here has nowhere else to go.
     pub last_resort: bool,
+    /// `None` keeps all.
+    pub keep: Option<Keep>,
 }
 
 #[derive(Debug)]
@@ -70,6 +78,8 @@ pub struct Backlog {
     overdue: BTreeSet<(Timestamp, Position)>,
     /// Held messages to discard once their bodies have been read back.
     doomed: BTreeMap<Position, Reason>,
+    chores: Chores,
+    heads: Heads,
     tails: Lanes,
     /// The bytes that the cache may take.
     room: usize,
@@ -99,6 +109,8 @@ impl Backlog {
             delayed: BTreeSet::new(),
             overdue: BTreeSet::new(),
             doomed: BTreeMap::new(),
+            chores: Chores::default(),
+            heads: Heads::new(),
             tails: tally.tails,
             room: 0,
             rest_at: None,
@@ -135,6 +147,9 @@ impl Backlog {
             }
             Command::Found(found) => self.found(found, now),
             Command::HorizonStored => self.horizon.now_stored(),
+            Command::Pause(paused) => self.counted.paused = paused.into(),
+            Command::Watch(begins) => self.chores.watch(begins),
+            Command::Chore(chore) => self.chores.queue.push_back(chore),
             Command::Rest => self.rest_at = Some(now),
         }
     }
@@ -155,6 +170,7 @@ impl Backlog {
         }
         self.expire(now);
         let wanted = self.dispatch(now);
+        let wanted = self.drop_oldest().or(wanted);
         self.serve_browsers();
         self.shed_arrivals();
         if self.stock.cached_bytes() / 2 > room && !self.searching {
@@ -162,7 +178,7 @@ impl Backlog {
         }
         self.start_read(wanted);
         for consumer in &mut self.consumers {
-            self.effects.rounds.extend(consumer.end_round());
+            self.effects.rounds.extend(consumer.end_round(now));
             let drained = consumer.drain.take_if(|_| consumer.credit <= 0);
             self.effects.drained.extend(drained.map(|number| (consumer.key, number)));
         }

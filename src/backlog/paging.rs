@@ -8,8 +8,8 @@ use crate::{
     store::{Change, Found, Position, Read, Shelf},
 };
 
-const READ_BYTES: usize = 1 << 20;
-const READ_SPANS: usize = 64;
+pub const READ_BYTES: usize = 1 << 20;
+pub const READ_SPANS: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Paging {
@@ -39,6 +39,8 @@ enum Purpose {
     Browse(ConsumerKey),
     /// To find what had expired by this time.
     Sweep(Timestamp),
+    /// To count what is about to be cleared.
+    Count,
 }
 
 impl Backlog {
@@ -64,6 +66,9 @@ impl Backlog {
     pub(super) fn start_read(&mut self, wanted: Option<Position>) {
         if self.paging.reading.is_some() {
             return;
+        }
+        if let Some(gaps) = self.do_chores() {
+            return self.read(Purpose::Count, gaps, READ_BYTES, Some(0));
         }
         self.paging.ahead.take_if(|&mut from| self.stock.gaps().from(from).next().is_none());
         let wanted = wanted.or(self.paging.ahead);
@@ -95,9 +100,20 @@ impl Backlog {
                 spans.extend(self.stock.gaps().from(self.expiry.cursor()).take(READ_SPANS));
                 expired_by = Some(now);
             }
+            Purpose::Count => {}
         }
         // What is read for a consumer stays in the cache; the rest passes straight through.
         let max_bytes = if matches!(purpose, Purpose::Window) { max_bytes } else { READ_BYTES };
+        self.read(purpose, spans, max_bytes, expired_by);
+    }
+
+    fn read(
+        &mut self,
+        purpose: Purpose,
+        spans: Vec<Range<Position>>,
+        max_bytes: usize,
+        expired_by: Option<Timestamp>,
+    ) {
         self.paging.reading = Some((purpose, spans.clone()));
         self.effects.read = Some(Read { backlog: self.id, spans, max_bytes, expired_by });
     }
@@ -127,7 +143,8 @@ impl Backlog {
                     self.effects.discards.extend(entry.zip(self.doomed.remove(&span.start)));
                 }
             }
-            Purpose::Browse(key) => self.browsed(key, &spans, found.entries, now),
+            Purpose::Browse(key) => self.browsed(key, &spans, found, now),
+            Purpose::Count => self.clear_counted(spans, found),
             Purpose::Sweep(_) => self.swept(spans.last().map_or(found.end, |it| it.end), found),
         }
     }

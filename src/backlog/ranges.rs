@@ -42,6 +42,11 @@ impl<T: Copy + Ord> Ranges<T> {
         first.into_iter().chain(later.map(|(&start, &end)| start..end))
     }
 
+    pub fn within(&self, span: Range<T>) -> impl Iterator<Item = Range<T>> {
+        let runs = self.from(span.start).take_while(move |run| run.start < span.end);
+        runs.map(move |run| run.start..run.end.min(span.end))
+    }
+
     pub fn insert(&mut self, Range { start, mut end }: Range<T>) {
         if start >= end {
             return;

@@ -6,7 +6,7 @@ use super::{Backlog, Reason, Verdict, stock::Held};
 use crate::{
     faults::Fault,
     message::Timestamp,
-    store::{Change, Marks, Position, Shelf},
+    store::{Change, Entry, Marks, Position, Shelf},
 };
 
 /// The least that a message waits after it has been rejected in the dead-letter queue itself.
@@ -51,15 +51,29 @@ impl Backlog {
     /// For a message whose removal is logged, or is about to be.
     pub(super) fn forget(&mut self, position: Position) -> Option<Shelf> {
         let held = self.release(position)?;
-        self.bytes -= u64::from(held.size);
-        self.bytes_gone += u64::from(held.size);
         *if held.expired { &mut self.counted.expired } else { &mut self.counted.dequeued } += 1;
+        self.note_gone(position, held.size);
+        Some(held.shelf)
+    }
+
+    /// The caller counts it.
+    pub(super) fn remove_cached(&mut self, position: Position) {
+        let Some(Entry { shelf, size, .. }) = self.stock.take(position) else { return };
+        self.effects
+            .changes
+            .extend((shelf != Shelf::Memory).then_some(Change::Remove(self.id, shelf, position)));
+        self.chores.stir(position.alone());
+        self.note_gone(position, size);
+    }
+
+    fn note_gone(&mut self, position: Position, size: u32) {
+        self.bytes -= u64::from(size);
+        self.bytes_gone += u64::from(size);
         self.stock.join_gaps(position);
         self.replies.forget(position);
         if self.bytes == 0 {
             self.replies = Default::default();
         }
-        Some(held.shelf)
     }
 
     pub(super) fn discard_waiting(&mut self, position: Position, reason: Reason) {
@@ -109,6 +123,7 @@ impl Backlog {
 
     fn release(&mut self, position: Position) -> Option<Held> {
         let held = self.stock.release(position)?;
+        self.chores.stir(position.alone());
         if let Some(freed) = held.group.as_ref().and_then(|name| self.groups.landed(name)) {
             self.offer_again(freed);
         }

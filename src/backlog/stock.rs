@@ -53,6 +53,7 @@ pub struct Stock {
     /// Of the cached messages that are nowhere else.
     pinned_bytes: usize,
     held_bytes: usize,
+    held_size: u64,
 }
 
 impl Stock {
@@ -103,6 +104,16 @@ impl Stock {
         self.held_bytes
     }
 
+    /// Of all held messages, in memory or not.
+    pub fn held_size(&self) -> u64 {
+        self.held_size
+    }
+
+    /// A gap also spans messages that have gone.
+    pub fn may_wait(&self, position: Position) -> bool {
+        self.cache.contains_key(&position) || self.gaps.end_of(position).is_some()
+    }
+
     pub fn add(&mut self, entry: Entry) {
         self.cached_bytes += entry.size as usize;
         self.pinned_bytes += pinned_bytes(&entry);
@@ -119,6 +130,7 @@ impl Stock {
 
     pub fn hold(&mut self, position: Position, held: Held) {
         self.held_bytes += held.bytes_in_memory();
+        self.held_size += u64::from(held.size);
         self.held.insert(position, held);
     }
 
@@ -130,6 +142,7 @@ impl Stock {
     pub fn release(&mut self, position: Position) -> Option<Held> {
         let held = self.held.remove(&position)?;
         self.held_bytes -= held.bytes_in_memory();
+        self.held_size -= u64::from(held.size);
         Some(held)
     }
 

@@ -33,27 +33,31 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Whether it can hold a send back, or refuse it.
     pub(crate) fn has_limit(&self) -> bool {
-        self.max_messages.is_some() || self.max_bytes.is_some()
+        self.when_full != WhenFull::DropOldest
+            && (self.max_messages.is_some() || self.max_bytes.is_some())
     }
 
     /// Whether this is more than so many `times` the limit.
     pub(crate) fn is_exceeded(&self, messages: u64, bytes: u64, times: u64) -> bool {
         let over =
             |amount, limit: Option<u64>| limit.is_some_and(|it| amount > it.saturating_mul(times));
-        over(messages, self.max_messages) || over(bytes, self.max_bytes)
+        self.has_limit() && (over(messages, self.max_messages) || over(bytes, self.max_bytes))
     }
 }
 
 /// What becomes of a send to a full destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum WhenFull {
     /// The message is kept, and its producer waits for the receipt until there is room again.
     /// Past twice the limit every send is refused, also that of a producer that waits for it.
     Wait,
     /// The send, or the commit, is refused.
     Refuse,
+    /// Only the newest messages are kept waiting. The others are dropped, and counted.
+    DropOldest,
 }
 
 /// How often, and how soon, a message that a consumer failed on is delivered again.

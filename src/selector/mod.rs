@@ -13,6 +13,7 @@ mod keys;
 mod lexer;
 mod like;
 mod limits;
+mod mismatch;
 mod operand;
 mod pattern;
 mod syntax;
@@ -24,6 +25,7 @@ lalrpop_util::lalrpop_mod!(grammar, "/selector.rs");
 pub use error::SelectorError;
 pub use index::SelectorIndex;
 pub use limits::TURN_STEPS;
+pub use mismatch::mismatch;
 
 use parking_lot::Mutex;
 

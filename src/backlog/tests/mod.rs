@@ -1,4 +1,5 @@
 mod model;
+mod operating;
 mod scenario;
 
 use std::time::Duration;

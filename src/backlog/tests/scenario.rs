@@ -3,7 +3,9 @@
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::{
-    backlog::{Backlog, Command, ConsumerKey, Effects, Handout, Reason, Rules, Terms, Verdict},
+    backlog::{
+        Backlog, Command, ConsumerKey, Done, Effects, Handout, Reason, Rules, Terms, Verdict,
+    },
     config::Redelivery,
     message::{Destination, Message, MessageId, Properties, Timestamp},
     selector::Selector,
@@ -22,6 +24,7 @@ pub struct Scenario {
     pub handouts: Vec<(ConsumerKey, Handout)>,
     pub drained: Vec<ConsumerKey>,
     pub discarded: Vec<(i64, Reason)>,
+    pub done: Vec<Done>,
     pub reads: usize,
     received: BTreeMap<ConsumerKey, u64>,
     sent: i64,
@@ -37,7 +40,7 @@ pub fn selecting(selector: &str) -> Terms {
 
 impl Scenario {
     pub fn new(room: usize) -> Self {
-        let rules = Rules { redelivery: Redelivery::default(), last_resort: false };
+        let rules = Rules { redelivery: Redelivery::default(), last_resort: false, keep: None };
         Self {
             backlog: Backlog::new(BacklogId(1), rules.clone(), &Tally::default(), &[]),
             rules,
@@ -49,6 +52,7 @@ impl Scenario {
             handouts: Vec::new(),
             drained: Vec::new(),
             discarded: Vec::new(),
+            done: Vec::new(),
             reads: 0,
             received: BTreeMap::new(),
             sent: 0,
@@ -142,7 +146,7 @@ impl Scenario {
 
     pub fn apply(&mut self, commands: impl IntoIterator<Item = Command>) {
         commands.into_iter().for_each(|command| self.backlog.apply(command, self.now));
-        let Effects { changes, horizon, discards, read, rounds, drained } =
+        let Effects { changes, horizon, discards, read, rounds, drained, done } =
             self.backlog.advance(self.now, self.room);
         changes.into_iter().for_each(|change| self.write(change));
         for round in rounds {
@@ -163,6 +167,7 @@ impl Scenario {
             self.reads += 1;
             self.answers.push(Command::Found(self.read(&read)));
         }
+        self.done.extend(done);
         self.drained.extend(drained.into_iter().map(|(key, _)| key));
     }
 

@@ -1,0 +1,154 @@
+//! What an operator can see of a backlog. Looking changes nothing.
+
+use std::ops::Range;
+
+use super::{Backlog, ConsumerKey, Ranges};
+use crate::{
+    message::Timestamp,
+    store::{Entry, Found, LANES, Position, Shelf},
+};
+
+/// A message, and what stands between it and a consumer.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub entry: Entry,
+    pub whereabouts: Whereabouts,
+    /// The consumer that its group goes to.
+    pub group_owner: Option<ConsumerKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    Waiting,
+    /// It was handed to this consumer, which may have closed since.
+    With(ConsumerKey),
+    /// A branch from before the start holds it, or it is on its way to another queue.
+    Held,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConsumerState {
+    pub key: ConsumerKey,
+    /// It gets all the messages, and the others none.
+    pub is_exclusive: bool,
+    pub has_room: bool,
+    /// What was sent to it has not left the broker.
+    pub is_not_reading: bool,
+    /// When it last got a message; 0 if never.
+    pub last_served: Timestamp,
+    pub in_flight: u64,
+}
+
+impl Backlog {
+    /// In the order in which they are served, without browsers.
+    pub fn consumer_states(&self) -> Vec<ConsumerState> {
+        let mut in_flight = vec![0; self.consumers.len()];
+        let holders = self.stock.held().values().filter_map(|held| held.consumer);
+        holders.flat_map(|(key, _)| self.place_of(key)).for_each(|place| in_flight[place] += 1);
+        let exclusive = self.exclusive();
+        let takers = self.consumers.iter().enumerate().filter(|(_, it)| !it.terms.browse);
+        let states = takers.map(|(place, consumer)| ConsumerState {
+            key: consumer.key,
+            is_exclusive: exclusive == Some(place),
+            has_room: consumer.has_room(),
+            is_not_reading: consumer.is_not_reading(),
+            last_served: consumer.last_served,
+            in_flight: in_flight[place],
+        });
+        states.collect()
+    }
+
+    /// The messages that are out, and where.
+    pub fn in_flight(&self) -> impl Iterator<Item = (Position, Whereabouts)> {
+        self.stock.held().keys().filter_map(|&at| Some((at, self.whereabouts(at)?)))
+    }
+
+    /// Covers every message that is here now, and none that comes later.
+    pub fn extent(&self) -> Ranges<Position> {
+        let span = |lane| {
+            let end = Position::new(lane, self.tails[lane]);
+            let held = self.stock.held().range(Position::new(lane, 0)..end).next();
+            let first = self.first_waiting(lane).into_iter().chain(held.map(|(&at, _)| at)).min();
+            Some(first?..end)
+        };
+        (0..LANES).filter_map(span).collect()
+    }
+
+    /// As [`extent`](Self::extent), but without what is in flight at the head of each lane.
+    pub fn waiting_extent(&self) -> Ranges<Position> {
+        let span = |lane| Some(self.first_waiting(lane)?..Position::new(lane, self.tails[lane]));
+        (0..LANES).filter_map(span).collect()
+    }
+
+    /// No message of the lane waits before it. A gap may start with messages that have gone.
+    pub(super) fn first_waiting(&self, lane: usize) -> Option<Position> {
+        let start = Position::new(lane, 0);
+        let cached = self.stock.cache().range(start..).next().map(|(&position, _)| position);
+        let gap = self.stock.gaps().from(start).next().map(|gap| gap.start);
+        cached.into_iter().chain(gap).min().filter(|first| first.lane() == lane)
+    }
+
+    /// When the message at this position arrived, if it is in memory.
+    pub fn arrival(&self, position: Position) -> Option<Timestamp> {
+        let cached = self.stock.cache().get(&position).map(|entry| &entry.message);
+        let message = cached.or_else(|| self.stock.held().get(&position)?.message.as_ref());
+        message.map(|message| message.arrival)
+    }
+
+    /// What is in these spans, given what the store `found` in them, and how far that reaches.
+    pub fn sight(
+        &self,
+        spans: &[Range<Position>],
+        found: Found,
+        max_bytes: usize,
+    ) -> (Vec<Sighting>, Position) {
+        let (entries, end) = self.with_memory(spans, found, max_bytes);
+        let sight = |mut entry: Entry| {
+            entry.marks.flagged |= self.horizon.is_suspect(entry.position);
+            let group_owner = entry.message.group.as_ref().and_then(|it| self.groups.owner(it));
+            Some(Sighting { whereabouts: self.whereabouts(entry.position)?, entry, group_owner })
+        };
+        (entries.into_iter().filter_map(sight).collect(), end)
+    }
+
+    /// Adds about `max_bytes` at most of what only memory has to what the disk had.
+    pub(super) fn with_memory(
+        &self,
+        spans: &[Range<Position>],
+        Found { mut entries, mut end, .. }: Found,
+        max_bytes: usize,
+    ) -> (Vec<Entry>, Position) {
+        let mut add = |only_here: &mut dyn Iterator<Item = Entry>, end: &mut Position| {
+            let mut bytes = 0;
+            for entry in only_here {
+                if bytes >= max_bytes {
+                    *end = entry.position.min(*end);
+                    break;
+                }
+                bytes += entry.size as usize;
+                entries.push(entry);
+            }
+        };
+        let reach = end;
+        let spans = || spans.iter().filter(move |it| it.start < reach);
+        let spans = || spans().map(move |span| span.start..span.end.min(reach));
+        let cached = spans().flat_map(|span| self.stock.cache().range(span).map(|(_, it)| it));
+        add(&mut cached.filter(|it| it.shelf == Shelf::Memory).cloned(), &mut end);
+        let held = spans().flat_map(|span| self.stock.held().range(span));
+        let held = held.filter(|(_, it)| it.shelf == Shelf::Memory);
+        add(&mut held.filter_map(|(&position, it)| it.entry(position)), &mut end);
+        entries.retain(|entry| entry.position < end);
+        entries.sort_by_key(|entry| entry.position);
+        (entries, end)
+    }
+
+    /// `None` if it has gone.
+    fn whereabouts(&self, position: Position) -> Option<Whereabouts> {
+        match self.stock.held().get(&position) {
+            Some(held) => {
+                Some(held.consumer.map_or(Whereabouts::Held, |it| Whereabouts::With(it.0)))
+            }
+            None => self.stock.may_wait(position).then_some(Whereabouts::Waiting),
+        }
+    }
+}
