@@ -1,35 +1,28 @@
-//! The HTTP port for operators: health checks, and each destination's counters.
+//! The HTTP port for operators: the API, the console, metrics and health checks.
 
 pub mod api;
-#[cfg(test)]
-mod tests;
+mod error;
+mod gate;
+mod metrics;
+mod routes;
 
 use std::{
     io,
-    net::{IpAddr, TcpListener},
-    sync::Arc,
+    net::TcpListener,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use actix_web::{
-    App, Error, HttpResponse, HttpServer,
-    body::MessageBody,
-    dev::{Server, ServiceRequest, ServiceResponse},
-    error::ErrorForbidden,
-    http::{KeepAlive, header, uri::Authority},
-    middleware::{Next, from_fn},
+    App, HttpServer,
+    dev::Server,
+    http::{KeepAlive, header},
+    middleware::{DefaultHeaders, from_fn},
     web,
 };
-use serde::Serialize;
 
-use crate::{
-    command::Counters,
-    message::{Destination, DestinationKind},
-};
-
-/// Reads every destination's counters. It is called on the HTTP thread, once for each request.
-/// There are none until the broker serves.
-pub type ReadCounters = dyn Fn() -> Option<Vec<(Destination, Counters)>> + Send + Sync;
+use self::error::{Failure, unreadable};
+use crate::broker::Core;
 
 /// How long a connection has to send its request's headers.
 const REQUEST_TIME: Duration = Duration::from_secs(2);
@@ -37,25 +30,46 @@ const REQUEST_TIME: Duration = Duration::from_secs(2);
 /// How long a stop waits for open connections.
 const STOP_SECONDS: u64 = 1;
 
+/// Enough for the longest selector, with its escapes.
+const REQUEST_BYTES: usize = 4 << 20;
+
+/// What the port serves.
+pub struct Site {
+    /// The broker, and the URLs that clients connect to. Empty while it starts or stands by.
+    pub serving: Arc<OnceLock<(Core, Vec<String>)>>,
+    /// The names that the port answers to, beside `localhost` and addresses.
+    pub hosts: Vec<String>,
+    pub connections: usize,
+    pub message_bytes: usize,
+}
+
 /// The server runs while it is polled.
 pub fn serve(
     listener: TcpListener,
     tls: Option<rustls::ServerConfig>,
-    connections: usize,
-    counters: Arc<ReadCounters>,
+    site: Site,
 ) -> io::Result<Server> {
+    let (connections, site) = (site.connections, web::Data::new(site));
     let app = move || {
+        let headers = DefaultHeaders::new()
+            .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+            .add((header::CACHE_CONTROL, "no-store"));
+        let json = web::JsonConfig::default().limit(REQUEST_BYTES);
         App::new()
-            .app_data(web::Data::from(counters.clone()))
-            .wrap(from_fn(only_loopback_hosts))
+            .app_data(site.clone())
+            .app_data(json.error_handler(|error, _| unreadable(error).into()))
+            .app_data(web::QueryConfig::default().error_handler(|it, _| unreadable(it).into()))
+            .wrap(from_fn(gate::only_our_own_pages))
+            .wrap(headers)
             .service(web::resource("/healthz").get(async || "ok\n"))
             .service(web::resource("/readyz").get(ready))
-            .service(web::resource("/api/destinations").get(destinations))
+            .configure(routes::configure)
+            .default_service(web::to(error::no_such_path))
     };
     let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
     // One request a connection, so that none can hold its place for longer than the request's time.
     let server = server.keep_alive(KeepAlive::Disabled).client_request_timeout(REQUEST_TIME);
-    let server = server.max_connections(connections);
+    let server = server.max_connections(connections).on_connect(gate::note_certificate);
     let server = match tls {
         Some(tls) => server.listen_rustls_0_23(listener, tls)?,
         None => server.listen(listener)?,
@@ -63,49 +77,12 @@ pub fn serve(
     Ok(server.run())
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    kind: DestinationKind,
-    name: &'a str,
-    #[serde(flatten)]
-    counters: &'a Counters,
+async fn ready(site: web::Data<Site>) -> Result<&'static str, Failure> {
+    site.broker().map(|_| "ready\n")
 }
 
-async fn ready(read_counters: web::Data<ReadCounters>) -> HttpResponse {
-    read_counters().map_or_else(not_serving, |_| HttpResponse::Ok().body("ready\n"))
-}
-
-fn not_serving() -> HttpResponse {
-    HttpResponse::ServiceUnavailable().body("not serving\n")
-}
-
-async fn destinations(read_counters: web::Data<ReadCounters>) -> HttpResponse {
-    let Some(mut destinations) = read_counters() else { return not_serving() };
-    destinations.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-    let rows = destinations.iter().map(|(destination, counters)| Row {
-        kind: destination.kind(),
-        name: destination.name(),
-        counters,
-    });
-    HttpResponse::Ok().json(rows.collect::<Vec<_>>())
-}
-
-/// A web page can point its own host name at 127.0.0.1 and so reach this port through the
-/// operator's browser, but the browser still sends that name.
-async fn only_loopback_hosts(
-    request: ServiceRequest,
-    next: Next<impl MessageBody>,
-) -> Result<ServiceResponse<impl MessageBody>, Error> {
-    if !request.headers().get_all(header::HOST).all(|host| is_loopback(host.as_bytes())) {
-        return Err(ErrorForbidden("this port answers only as localhost or a loopback address\n"));
+impl Site {
+    fn broker(&self) -> Result<&(Core, Vec<String>), Failure> {
+        self.serving.get().ok_or_else(error::standing_by)
     }
-    next.call(request).await
-}
-
-fn is_loopback(host: &[u8]) -> bool {
-    Authority::try_from(host).is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost")
-            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
 }

@@ -25,6 +25,17 @@ pub struct Terms {
     pub browse: bool,
 }
 
+impl Terms {
+    /// Adds the work of looking to `steps`.
+    pub fn admit(&self, message: &Message, redeliveries: u32, steps: &mut usize) -> bool {
+        self.not_from.as_ref().is_none_or(|name| *name != message.id.producer.connection)
+            && self
+                .selector
+                .as_ref()
+                .is_none_or(|it| it.matches_counting(message, redeliveries, steps))
+    }
+}
+
 #[derive(Debug)]
 pub enum Command {
     /// New messages. Positions rise within each lane.

@@ -86,11 +86,7 @@ impl Consumer {
 
     /// Adds the work of looking to `steps`.
     pub fn wants(&self, entry: &Entry, redeliveries: u32, steps: &mut usize) -> bool {
-        let Terms { selector, not_from, .. } = &self.terms;
-        not_from.as_ref().is_none_or(|name| *name != entry.message.id.producer.connection)
-            && selector
-                .as_ref()
-                .is_none_or(|it| it.matches_counting(&entry.message, redeliveries, steps))
+        self.terms.admit(&entry.message, redeliveries, steps)
     }
 
     pub fn hand(&mut self, handout: Handout) {

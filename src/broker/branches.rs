@@ -3,6 +3,7 @@
 use std::{
     collections::{VecDeque, hash_map::Entry},
     mem,
+    sync::Arc,
 };
 
 use bytes::Bytes;
@@ -16,8 +17,8 @@ use super::{
 use crate::{
     command::{Cause, Refusal, Xid},
     config::Limits,
-    message::Text,
-    store::{self, Change},
+    message::{Message, Text},
+    store::{self, BacklogId, Change, Ticket},
 };
 
 /// How many finished branches are remembered, for clients that reconnect and ask again.
@@ -62,6 +63,13 @@ pub struct Taken {
     pub was: Stage,
     pub resends: bool,
     pub owner: Option<Text>,
+}
+
+pub struct Work {
+    pub xid: Xid,
+    pub is_prepared: bool,
+    pub sends: Vec<Arc<Message>>,
+    pub acks: Vec<(BacklogId, Ticket)>,
 }
 
 #[derive(Default)]
@@ -132,6 +140,17 @@ impl Branches {
     pub fn in_doubt(&self) -> Vec<Xid> {
         let prepared = self.open.iter().filter(|(_, branch)| branch.stage == Stage::Prepared);
         prepared.map(|(xid, _)| xid.clone()).collect()
+    }
+
+    /// A copy of what each open branch has been handed.
+    pub fn work(&self) -> Vec<Work> {
+        let work = |(xid, Branch { stage, share, .. }): (&Xid, &Branch)| Work {
+            xid: xid.clone(),
+            is_prepared: *stage == Stage::Prepared,
+            sends: share.sends.clone(),
+            acks: share.acks(),
+        };
+        self.open.iter().map(work).collect()
     }
 
     /// Those of them that this client may finish.

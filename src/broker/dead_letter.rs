@@ -1,14 +1,19 @@
-//! Where poisoned and expired messages go.
+//! Where poisoned and expired messages go, and how they come back.
 
 use std::sync::Arc;
 
-use super::{hub::Hub, journal::Job, routing::Parcel};
+use super::{hub::Hub, journal::Job, queue::QueueHandle, routing::Parcel};
 use crate::{
     backlog::Reason,
     config::Policy,
     message::{Destination, Message, MessageId, Value},
     store::{BacklogId, Entry},
 };
+
+const CAUSE: &str = "dlqDeliveryFailureCause";
+const EXPIRATION: &str = "originalExpiration";
+const DELIVERY_MODE: &str = "originalDeliveryMode";
+const SUBSCRIPTION: &str = "originalSubscription";
 
 /// Removes the entries from their backlog and stores their copies, as one.
 pub fn job(
@@ -28,7 +33,10 @@ pub fn job(
         };
         if let Some(queue) = queue.map(Destination::queue) {
             let target = registry.queue(&queue).id;
-            job.parcels.push(Parcel::to(target, copy(hub, &entry.message, origin, queue, &reason)));
+            job.parcels.push(Parcel::to(
+                target,
+                copy(hub, &entry.message, (backlog, origin), queue, &reason),
+            ));
         }
         registry.advise_discarded(origin, &entry.message, &reason);
         job.removals.push((backlog, entry.ticket()));
@@ -39,7 +47,7 @@ pub fn job(
 fn copy(
     hub: &Hub,
     message: &Message,
-    origin: &Destination,
+    (backlog, origin): (BacklogId, &Destination),
     to: Destination,
     reason: &Reason,
 ) -> Arc<Message> {
@@ -47,16 +55,13 @@ fn copy(
         Reason::Expired => format!("Message Expired. Expiration:{}", message.expiration).into(),
         Reason::Poison(cause) => Value::String(cause.clone()),
     };
-    let mut added = vec![
-        ("dlqDeliveryFailureCause", cause),
-        ("originalExpiration", Value::Long(message.expiration as i64)),
-    ];
-    added.extend((!message.persistent).then(|| ("originalDeliveryMode", "NON_PERSISTENT".into())));
+    let mut added = vec![(CAUSE, cause), (EXPIRATION, Value::Long(message.expiration as i64))];
+    added.extend((!message.persistent).then(|| (DELIVERY_MODE, "NON_PERSISTENT".into())));
+    added.extend((!origin.is_queue()).then(|| (SUBSCRIPTION, backlog.as_subscription().into())));
     // Other queues may dead-letter the same message, and a failover client rejects a repeated id.
     let is_shared = !message.destination.is_queue() || message.original_destination.is_some();
-    let alias = || MessageId { text: Some(message.id.to_string().into()), ..hub.message_id() };
     Arc::new(Message {
-        id: if is_shared { alias() } else { message.id.clone() },
+        id: if is_shared { alias(hub, message) } else { message.id.clone() },
         destination: to,
         original_destination: Some(origin.clone()),
         persistent: true,
@@ -64,4 +69,42 @@ fn copy(
         properties: message.properties.edited(&[], &added),
         ..message.clone()
     })
+}
+
+/// Another identity, which shows as the same `JMSMessageID`.
+fn alias(hub: &Hub, message: &Message) -> MessageId {
+    MessageId { text: Some(message.id.to_string().into()), ..hub.message_id() }
+}
+
+/// The subscription that a dead letter failed in.
+pub fn subscription(letter: &Message) -> Option<BacklogId> {
+    BacklogId::of_subscription(letter.properties.get(SUBSCRIPTION)?.as_str()?)
+}
+
+/// A dead letter as it goes back to its origin. It stays persistent, and does not expire.
+pub fn revived(hub: &Hub, letter: &Message, origin: Destination) -> Message {
+    Message {
+        id: alias(hub, letter),
+        destination: origin,
+        original_destination: None,
+        properties: letter
+            .properties
+            .edited(&[CAUSE, EXPIRATION, DELIVERY_MODE, SUBSCRIPTION], &[]),
+        ..letter.clone()
+    }
+}
+
+/// A message as an operator moves it. A dead letter keeps its origin, so that it can be retried.
+pub fn moved(hub: &Hub, message: &Message, from: &QueueHandle, to: Destination) -> Message {
+    let mut moved = Message { id: alias(hub, message), destination: to, ..message.clone() };
+    if message.properties.get(CAUSE).is_some() {
+        return moved;
+    }
+    moved.original_destination = Some(from.destination.clone());
+    if !from.destination.is_queue() {
+        moved.original_destination = Some(message.destination.clone());
+        moved.properties =
+            message.properties.edited(&[], &[(SUBSCRIPTION, from.id.as_subscription().into())]);
+    }
+    moved
 }

@@ -22,8 +22,9 @@ use super::{
     scheduler::Alarm,
 };
 use crate::{
-    config::{Clock, Limits, Policies, Reloadable},
-    message::{MessageId, ProducerId, Text},
+    backlog::Command,
+    config::{Clock, Limits, Policies, Policy, Reloadable},
+    message::{Destination, MessageId, ProducerId, Text, Timestamp},
     store::{Opened, Store},
 };
 
@@ -38,6 +39,7 @@ pub struct Hub {
     pub policies: ArcSwap<Policies>,
     pub guard: Arc<Guard>,
     pub broker_id: Text,
+    pub started: Timestamp,
     pub store: Arc<dyn Store>,
     pub journal: Addr<Journal>,
     pub health: Health,
@@ -70,6 +72,7 @@ impl Hub {
         let locked = recovered.branches.iter().flat_map(|(_, branch)| &branch.acks);
         let locked = locked.copied().collect();
         let hub = Arc::new_cyclic(|hub| Self {
+            started: settings.clock.now(),
             settings,
             policies: ArcSwap::from_pointee(reloadable.policies.clone()),
             guard: Guard::new(),
@@ -88,6 +91,11 @@ impl Hub {
             next_id: recovered.first_id.into(),
         });
         hub.registry().recover(recovered.backlogs, locked);
+        for id in recovered.paused {
+            hub.registry()
+                .backlog(id)
+                .inspect(|it| it.tell(vec![Command::Pause(true)], Vec::new()));
+        }
         hub.registry().reload(reloadable);
         hub
     }
@@ -104,6 +112,10 @@ impl Hub {
             self.journal.do_send(Job { changes, ..Job::default() });
         }
         result
+    }
+
+    pub fn policy_of(&self, destination: &Destination) -> Arc<Policy> {
+        self.policies.load().of(destination).clone()
     }
 
     pub fn now(&self) -> u64 {

@@ -14,6 +14,8 @@ mod imports;
 mod journal;
 mod latch;
 mod meter;
+#[cfg(feature = "admin")]
+mod operator;
 mod peer;
 mod queue;
 mod registry;
@@ -23,6 +25,7 @@ mod schedule;
 mod scheduler;
 mod session;
 mod share;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -36,6 +39,8 @@ use tokio::time::sleep;
 pub use access::Identity;
 pub use duplicates::Duplicates;
 pub use hub::Settings;
+#[cfg(feature = "admin")]
+pub use operator::{Action, Browsed, Operator, Pick, Shown};
 pub use registry::{check_declared, check_declared_subscription, check_name};
 pub use session::{Parting, Post, Unacked, Window};
 
@@ -104,7 +109,9 @@ impl Core {
     }
 
     pub fn counters(&self) -> Vec<(Destination, Counters)> {
-        self.0.registry().counters()
+        let mut all = self.0.registry().counters();
+        all.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        all
     }
 
     /// Makes all that waits for a time look at the clock again.

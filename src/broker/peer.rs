@@ -3,16 +3,20 @@
 use std::{
     sync::{
         LazyLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Instant, SystemTime},
 };
 
+use actix::{Addr, WeakAddr};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::access::Identity;
-use crate::command::{Origin, Outbox, Refusal, Tag};
+use super::{access::Identity, session::Session};
+use crate::{
+    command::{Origin, Outbox, Refusal, Tag},
+    message::Timestamp,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
@@ -28,6 +32,9 @@ pub struct Peer {
     pub origin: Option<Origin>,
     /// Of its latest login.
     pub identity: Mutex<Option<Identity>>,
+    pub since: Timestamp,
+    sessions: Mutex<Vec<WeakAddr<Session>>>,
+    is_transacting: AtomicBool,
     phase: watch::Sender<Phase>,
     next_tag: AtomicU64,
 }
@@ -46,6 +53,9 @@ impl Peer {
             outbox,
             origin,
             identity: Mutex::default(),
+            since: nanos / 1_000_000,
+            sessions: Mutex::default(),
+            is_transacting: false.into(),
             phase: watch::Sender::new(Phase::Open),
             next_tag: (nanos + 1).into(),
         }
@@ -54,6 +64,27 @@ impl Peer {
     /// The first of `count` new tags.
     pub fn tags(&self, count: usize) -> Tag {
         Tag(self.next_tag.fetch_add(count as u64, Relaxed))
+    }
+
+    pub fn add_session(&self, session: &Addr<Session>) {
+        let mut sessions = self.sessions.lock();
+        if sessions.len() == sessions.capacity() {
+            sessions.retain(|session| session.upgrade().is_some());
+        }
+        sessions.push(session.downgrade());
+    }
+
+    pub fn sessions(&self) -> Vec<Addr<Session>> {
+        self.sessions.lock().iter().filter_map(WeakAddr::upgrade).collect()
+    }
+
+    /// Whether it has a transaction open.
+    pub fn is_transacting(&self) -> bool {
+        self.is_transacting.load(Relaxed)
+    }
+
+    pub fn set_transacting(&self, is: bool) {
+        self.is_transacting.store(is, Relaxed);
     }
 
     pub fn close(&self, reason: Refusal) {

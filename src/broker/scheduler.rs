@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::{Mutex, Notify},
+    time::timeout,
+};
 
 use super::{
     hub::Hub,
@@ -30,6 +33,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 pub struct Alarm {
     time: AtomicU64,
     changed: Notify,
+    /// Held from reading schedules until their end is stored, by whoever fires or cancels them.
+    pub firing: Mutex<()>,
 }
 
 impl Alarm {
@@ -53,6 +58,7 @@ pub async fn run(hub: Arc<Hub>) {
             let _ = timeout(sleep, hub.alarm.changed.notified()).await;
             continue;
         }
+        let _firing = hub.alarm.firing.lock().await;
         let from = hub.alarm.time.swap(Timestamp::MAX, SeqCst);
         let (schedules, next) = hub.store.due(Due::at(from)..Due::at(now + 1)).await;
         fire(&hub, schedules, now).await;

@@ -14,15 +14,18 @@ use super::{
     hub::Hub,
     journal::Job,
     routing::{Parcel, Targets},
+    tail::{Tap, Taps},
 };
 use crate::{
-    message::{Message, Text, Value},
+    message::{Body, Message, Text, Value},
     selector::{Selector, SelectorIndex},
     store::BacklogId,
 };
 
 const RETAIN: &str = "ActiveMQ.Retain";
 const RETAINED: &str = "ActiveMQ.Retained";
+
+const UNWANTED_BYTES: usize = 4 << 10;
 
 /// What a subscription takes.
 #[derive(Clone, Default)]
@@ -51,6 +54,9 @@ pub enum TopicOrder {
         retroactive: bool,
     },
     Unsubscribe(BacklogId),
+    Tap(Tap),
+    /// Asks for a recent message that no subscription took, without its body.
+    Unwanted(oneshot::Sender<Option<Arc<Message>>>),
     /// A trial is only asking: the messages are not published yet.
     Route {
         messages: Vec<Arc<Message>>,
@@ -86,6 +92,8 @@ pub struct Topic {
     hub: Arc<Hub>,
     subscriptions: Subscriptions,
     retained: Option<Arc<Message>>,
+    unwanted: Option<Arc<Message>>,
+    taps: Taps,
     vital: Vital,
 }
 
@@ -96,6 +104,8 @@ impl Topic {
             hub: hub.clone(),
             subscriptions: Subscriptions::default(),
             retained: None,
+            unwanted: None,
+            taps: Taps::default(),
             vital: hub.health.vital("a topic"),
         };
         Self::start_in_arbiter(hub.next_arbiter(), |_| topic)
@@ -127,6 +137,9 @@ impl Topic {
         all.extend(
             messages.iter().map_while(|it| self.subscriptions.targets(it, Some(&mut steps))),
         );
+        if let Some(place) = all.iter().position(|targets| targets.is_empty()) {
+            self.note_unwanted(&messages[place]);
+        }
         if all.len() == messages.len() {
             return drop(answer.send(all));
         }
@@ -140,6 +153,21 @@ impl Topic {
             Ok(subscriptions) => topic.subscriptions = subscriptions,
             Err(error) => topic.hub.health.fail(format!("a topic has failed: {error}")),
         }));
+    }
+
+    /// One a second at most, so that an operator can be told which clause it failed.
+    fn note_unwanted(&mut self, message: &Message) {
+        let is_due =
+            self.unwanted.as_ref().is_none_or(|it| it.arrival.abs_diff(message.arrival) >= 1000);
+        if is_due
+            && self.subscriptions.index.has_selectors()
+            && message.size() - message.body.encoded_len() <= UNWANTED_BYTES
+        {
+            // Written and read back, so that it pins no frame.
+            let headers =
+                postcard::to_stdvec(&Message { body: Body::default(), ..message.clone() });
+            self.unwanted = headers.and_then(|bytes| postcard::from_bytes(&bytes)).ok();
+        }
     }
 
     /// A message to retain that has no body takes the retained one away.
@@ -190,8 +218,11 @@ impl Handler<TopicOrder> for Topic {
                 self.subscribe(backlog, filter, retroactive);
             }
             TopicOrder::Unsubscribe(backlog) => self.unsubscribe(backlog),
+            TopicOrder::Tap(tap) => self.taps.add(tap),
+            TopicOrder::Unwanted(answer) => drop(answer.send(self.unwanted.clone())),
             TopicOrder::Route { messages, trial, answer } => {
                 messages.iter().filter(|_| !trial).for_each(|message| self.retain(message));
+                self.taps.feed(messages.iter().filter(|_| !trial));
                 self.route(messages, answer, context);
             }
         }

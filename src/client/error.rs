@@ -87,7 +87,7 @@ impl From<Refusal> for Error {
         match cause {
             Cause::InvalidSelector => Self::InvalidSelector(reason),
             Cause::InvalidClientId => Self::InvalidClientId(reason),
-            Cause::InvalidDestination => Self::InvalidDestination(reason),
+            Cause::InvalidDestination | Cause::NotFound => Self::InvalidDestination(reason),
             Cause::InvalidMessage => Self::InvalidMessage(reason),
             Cause::InUse => Self::InUse(reason),
             Cause::TooLarge => Self::TooLarge(reason),

@@ -11,6 +11,8 @@ mod lease;
 mod link;
 mod login;
 mod refusal;
+#[cfg(feature = "admin")]
+pub mod reports;
 mod request;
 
 use std::fmt;

@@ -34,6 +34,8 @@ pub enum Cause {
     BadLogin,
     /// The user has not been granted this.
     Denied,
+    /// An operator has named something that does not exist.
+    NotFound,
 }
 
 impl Cause {

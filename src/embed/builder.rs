@@ -23,6 +23,8 @@ pub struct BrokerBuilder {
     pub(super) listen: Vec<String>,
     #[cfg(feature = "admin")]
     pub(super) admin: Option<String>,
+    #[cfg(feature = "admin")]
+    pub(super) admin_hosts: Vec<String>,
     pub(super) settings: Settings,
     pub(super) reloadable: Reloadable,
     pub(super) tls: Option<Tls>,
@@ -75,6 +77,13 @@ impl BrokerBuilder {
     #[cfg(feature = "admin")]
     pub fn admin(self, address: impl ToString) -> Self {
         Self { admin: Some(address.to_string()), ..self }
+    }
+
+    /// Lets the admin port answer to this host name too, beside `localhost` and its addresses.
+    #[cfg(feature = "admin")]
+    pub fn admin_host(mut self, name: impl ToString) -> Self {
+        self.admin_hosts.push(name.to_string());
+        self
     }
 
     pub fn limits(mut self, limits: Limits) -> Self {

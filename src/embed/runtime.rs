@@ -11,6 +11,8 @@ use futures::future::join_all;
 use tokio::sync::{oneshot, watch};
 
 use super::{Broker, StartError, address::Address, builder::BrokerBuilder, descriptors};
+#[cfg(feature = "admin")]
+use crate::admin::Site;
 use crate::{
     broker::Core,
     server::{Crowd, Gate, Listener, tls::Keyring},
@@ -51,14 +53,20 @@ async fn run(
     let storage = builder.storage.ok_or(StartError::NoFolder)?;
     // A standby's ports are closed, so that clients go on to the next address at once.
     let listeners = Some(listen()?).filter(|_| !storage.is_shared());
-    let serving = Arc::<OnceLock<Core>>::default();
+    let serving = Arc::<OnceLock<(Core, Vec<String>)>>::default();
     #[cfg(not(feature = "admin"))]
     let admin_address = None;
     #[cfg(feature = "admin")]
     let (admin_address, admin) = {
         let port =
             builder.admin.map(|text| bind(&text, keyring.as_ref(), std::net::TcpListener::bind));
-        port.transpose()?.map(|port| serve_admin(port, serving.clone())).transpose()?.unzip()
+        let site = Site {
+            serving: serving.clone(),
+            hosts: builder.admin_hosts,
+            connections: descriptors::for_admin(),
+            message_bytes: builder.settings.limits.message_bytes,
+        };
+        port.transpose()?.map(|port| serve_admin(port, site)).transpose()?.unzip()
     };
     if let Some(address) = admin_address.filter(|_| storage.is_shared()) {
         tracing::info!(%address, "answering health checks");
@@ -92,10 +100,11 @@ async fn run(
     let (websocket_origins, broker_id) = (builder.websocket_origins, core.broker_id());
     let gate = Gate { arbiters, link, limits, websocket_origins, crowd, broker_id };
     let addresses = listeners.iter().map(Listener::address).collect();
+    let urls = listeners.iter().map(Listener::url).collect();
     let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));
     let listening = actix_rt::spawn(listening);
 
-    serving.get_or_init(|| core.clone());
+    serving.get_or_init(|| (core.clone(), urls));
 
     let (running, stop) = oneshot::channel();
     let (running, thread) = (Some(running), None);
@@ -144,15 +153,10 @@ fn bind<T>(
 #[cfg(feature = "admin")]
 fn serve_admin(
     (listener, tls): (std::net::TcpListener, Option<rustls::ServerConfig>),
-    serving: Arc<OnceLock<Core>>,
+    site: Site,
 ) -> io::Result<(std::net::SocketAddr, actix_web::dev::ServerHandle)> {
     let address = listener.local_addr()?;
-    let server = crate::admin::serve(
-        listener,
-        tls,
-        descriptors::for_admin(),
-        Arc::new(move || serving.get().map(Core::counters)),
-    )?;
+    let server = crate::admin::serve(listener, tls, site)?;
     let handle = server.handle();
     actix_rt::spawn(server);
     Ok((address, handle))

@@ -19,6 +19,11 @@ pub enum DestinationKind {
 impl DestinationKind {
     pub(crate) const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
 
+    /// As in `temp-queue`.
+    pub(crate) fn name(self) -> &'static str {
+        self.prefix().trim_end_matches("://")
+    }
+
     fn prefix(self) -> &'static str {
         match self {
             Self::Queue => "queue://",
@@ -119,6 +124,15 @@ impl Destination {
             }
         }
         self.kind == name.kind && segments.next().is_none()
+    }
+
+    /// Whether this name, pattern or list covers a member of `sent`, a name or a list.
+    pub(crate) fn overlaps(&self, sent: &Self) -> bool {
+        if !self.is_composite() && !sent.is_composite() {
+            return self.covers(sent);
+        }
+        let names = sent.members();
+        self.members().iter().any(|pattern| names.iter().any(|name| pattern.covers(name)))
     }
 
     /// Whether this pattern covers every name that `other`, a name or a pattern, does.

@@ -88,6 +88,10 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
     }
 
     /// Does nothing if the key is not there.
+    pub fn has_selectors(&self) -> bool {
+        !self.filed.is_empty() || self.unindexed.values().any(Option::is_some)
+    }
+
     pub fn remove(&mut self, key: K) {
         take(&mut self.unindexed, &key);
         let Some((_, filings)) = take(&mut self.filed, &key) else { return };

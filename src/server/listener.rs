@@ -49,6 +49,10 @@ impl Listener {
         Self { tls: config.map(|it| Arc::new(it).into()), ..self }
     }
 
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "ssl" } else { "tcp" }, self.address)
+    }
+
     /// With the port that was chosen, if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address

@@ -10,6 +10,19 @@ use crate::message::{HIGHEST_PRIORITY, Message, Timestamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BacklogId(pub u64);
 
+impl BacklogId {
+    const SUBSCRIPTION: &str = "subscription://";
+
+    /// How operators name the subscription that this is.
+    pub fn as_subscription(self) -> String {
+        format!("{}{}", Self::SUBSCRIPTION, self.0)
+    }
+
+    pub fn of_subscription(name: &str) -> Option<Self> {
+        name.strip_prefix(Self::SUBSCRIPTION)?.parse().ok().map(Self)
+    }
+}
+
 /// A backlog has a lane for each priority. Lane 0 is the most urgent.
 pub const LANES: usize = HIGHEST_PRIORITY as usize + 1;
 

@@ -10,8 +10,10 @@ mod database;
 #[path = "../../src/protocol/openwire/tests/frames.rs"]
 pub mod frames;
 mod hoarding;
+mod http;
 mod native;
 mod openwire;
+mod operating;
 mod policies;
 mod postgres;
 mod process;
@@ -19,3 +21,4 @@ mod reloading;
 mod serving;
 mod socket;
 mod standby;
+mod why;

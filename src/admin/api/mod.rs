@@ -3,9 +3,9 @@
 //! Times are milliseconds since 1970. A *target* is `queue://name`, `topic://name`,
 //! `subscription://id`, or a queue's bare name.
 
-mod listings;
 mod message;
 mod requests;
 mod value;
 
-pub use self::{listings::*, message::*, requests::*};
+pub use self::{message::*, requests::*};
+pub use crate::command::reports::*;

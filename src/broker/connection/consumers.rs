@@ -42,7 +42,7 @@ impl Connection {
         self.check_session(id.session)?;
         let limits = &self.hub.settings.limits;
         check_room!(self.consumers.len() + 1, limits.consumers_per_connection, "close some")?;
-        let selector = parse(consume.selector.clone().unwrap_or_default()).await?;
+        let selector = parse_selector(consume.selector.clone().unwrap_or_default()).await?;
         let links = self.hub.registry().reach(&consume.destination)?;
         let bytes = links * LINK_BYTES + selector.as_ref().map_or(0, |it| it.size());
         let total = self.consumer_bytes + bytes;
@@ -167,7 +167,7 @@ impl Connection {
 }
 
 /// On another thread if it may take long, so that no other client waits for it.
-pub(super) async fn parse(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
+pub async fn parse_selector(text: Text) -> Result<Option<Arc<Selector>>, Refusal> {
     let is_quick = Selector::is_quick_to_parse(&text);
     let parse = move || Selector::parse(&text).map_err(|error| error.to_string());
     let parsed = match is_quick {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Connection, DONE, Reply, STORED, consumers::parse, sizes};
+use super::{Connection, DONE, Reply, STORED, consumers::parse_selector, sizes};
 use crate::{
     broker::{
         journal::{Job, Provenance},
@@ -25,7 +25,7 @@ impl Connection {
             })?;
         }
         let selector = into.subscriber.as_ref().and_then(|it| it.selector.clone());
-        let selector = parse(selector.unwrap_or_default()).await?;
+        let selector = parse_selector(selector.unwrap_or_default()).await?;
         let Some(backlog) = self.hub.registry().holder(&into, selector, trial)? else {
             return DONE;
         };

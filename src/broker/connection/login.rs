@@ -8,6 +8,12 @@ use crate::{
 };
 
 impl Connection {
+    /// For one who has logged in elsewhere. The registry does not list it.
+    pub fn acting_for(mut self, login: Login, identity: Identity) -> Self {
+        self.login = Some((login, identity));
+        self
+    }
+
     pub(super) fn login(&self) -> &Login {
         &self.logged_in().0
     }

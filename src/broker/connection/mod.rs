@@ -19,6 +19,8 @@ use tokio::{
     task::yield_now,
 };
 
+#[cfg(feature = "admin")]
+pub use self::consumers::parse_selector;
 use self::{consumers::Opened, sends::Sends, transactions::Transaction};
 use super::{
     access::Identity,
@@ -120,6 +122,7 @@ impl Connection {
             }
             self.flush().await;
             self.room = None;
+            peer.set_transacting(!self.transactions.is_empty());
         }
         peer.close(Cause::Closed.because("the connection is closed"));
         self.log_out(None).await;

@@ -18,7 +18,7 @@ const RESERVATIONS: usize = 100_000;
 #[derive(Default)]
 pub struct Connections {
     peers: HashMap<u64, Arc<Peer>>,
-    by_name: HashMap<Text, (Arc<Peer>, Login)>,
+    pub by_name: HashMap<Text, (Arc<Peer>, Login)>,
     by_client_id: HashMap<Text, Arc<Peer>>,
     /// Connections' names and client ids, with for whom and until when each is kept.
     reserved: HashMap<Text, (Text, Timestamp)>,
@@ -126,7 +126,9 @@ impl Registry {
     /// The name is kept for its user if the client `may_return`, and also if replies to its
     /// temporary destinations may still be on their way.
     pub fn log_out(&mut self, peer: &Peer, login: &Login, may_return: bool, had_temporaries: bool) {
-        self.connections.by_name.remove(&login.name);
+        if self.connections.by_name.remove(&login.name).is_none() {
+            return;
+        }
         let holders = &mut self.connections.by_client_id;
         if let Some(id) = &login.client_id
             && holders.get(id).is_some_and(|holder| holder.id == peer.id)

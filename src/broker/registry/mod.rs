@@ -12,11 +12,15 @@ pub mod names;
 mod reload;
 mod subscriptions;
 mod trie;
+#[cfg(feature = "admin")]
+mod views;
 
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 
+#[cfg(feature = "admin")]
+pub use self::views::Backlogged;
 use self::{
     connections::Connections,
     consumers::Registered,
@@ -91,13 +95,15 @@ impl Registry {
         self.backlogs.values()
     }
 
+    pub fn backlog(&self, id: BacklogId) -> Option<&QueueHandle> {
+        self.backlogs.get(&id)
+    }
+
+    /// In no order.
     pub fn counters(&self) -> Vec<(Destination, Counters)> {
         let places = self.destinations.iter().map(|(name, place)| (name, &place.meter));
         let patterns = self.pattern_meters.iter().map(|(name, (meter, _))| (name, meter));
-        let mut all: Vec<_> =
-            places.chain(patterns).map(|(name, it)| (name.clone(), it.read())).collect();
-        all.sort_by(|one, other| one.0.cmp(&other.0));
-        all
+        places.chain(patterns).map(|(name, it)| (name.clone(), it.read())).collect()
     }
 }
 

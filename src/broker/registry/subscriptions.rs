@@ -24,7 +24,7 @@ pub struct Feed {
     filter: Filter,
     selector_bytes: usize,
     /// What a subscription is to, as its consumer wrote it. A virtual topic's queue has none.
-    subject: Option<Destination>,
+    pub subject: Option<Destination>,
 }
 
 /// Durable subscriptions and the others have separate names.
@@ -32,7 +32,7 @@ pub struct Feed {
 pub struct NamedKey {
     client_id: Option<Text>,
     name: Text,
-    durable: bool,
+    pub durable: bool,
 }
 
 impl NamedKey {
@@ -42,9 +42,9 @@ impl NamedKey {
 }
 
 pub struct Named {
-    pub(super) id: BacklogId,
-    pub(super) subscription: Subscription,
-    consumers: usize,
+    pub id: BacklogId,
+    pub subscription: Subscription,
+    pub consumers: usize,
 }
 
 impl Registry {
@@ -223,7 +223,7 @@ impl Registry {
         Ok(Consume { selector, no_local, subscription, durable: true, shared, global, ..plain })
     }
 
-    fn drop_named(&mut self, key: &NamedKey) {
+    pub(super) fn drop_named(&mut self, key: &NamedKey) {
         self.named.remove(key).into_iter().for_each(|named| self.drop_backlog(named.id));
     }
 

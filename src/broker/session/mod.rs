@@ -27,7 +27,7 @@ use crate::{
     backlog::{ConsumerKey, Handout, Terms, Verdict},
     command::{Ack, Cause, Consume, ConsumerId, Credit, Pace, Refusal, Wait},
     message::Message,
-    store::BacklogId,
+    store::{BacklogId, Ticket},
 };
 
 /// A connection's own number for one of its open transactions.
@@ -65,9 +65,14 @@ pub enum Task {
         unacked: Vec<Unacked>,
         closing: bool,
     },
+    /// Asks for a copy of what its transactions hold.
+    Show(oneshot::Sender<Transacted>),
     /// Passes the latch to every backlog.
     Flush,
 }
+
+/// Sends and acks.
+pub type Transacted = (Vec<Arc<Message>>, Vec<(BacklogId, Ticket)>);
 
 pub struct Opening {
     pub id: ConsumerId,
@@ -102,14 +107,16 @@ pub struct Session {
 
 impl Session {
     pub fn start(hub: &Arc<Hub>, peer: &Arc<Peer>) -> Addr<Self> {
-        Self::create(|_| Self {
+        let session = Self::create(|_| Self {
             hub: hub.clone(),
             peer: peer.clone(),
             consumers: HashMap::default(),
             transactions: HashMap::default(),
             touched: Vec::new(),
             vital: hub.health.vital("a session"),
-        })
+        });
+        peer.add_session(&session);
+        session
     }
 
     fn perform(&mut self, task: Task, latch: Option<&Latch>, context: &mut Context<Self>) {
@@ -156,6 +163,12 @@ impl Session {
                 });
             }
             Task::Restore { key, unacked, closing } => self.restore(key, unacked, closing, latch),
+            Task::Show(answer) => {
+                let buffers = || self.transactions.values();
+                let sends = buffers().flat_map(|it| it.sends.iter().cloned()).collect();
+                let claims = buffers().flat_map(|it| it.claims.values().flatten());
+                let _ = answer.send((sends, claims.map(Unacked::claim).collect()));
+            }
             Task::Flush => {
                 self.consumers.values_mut().for_each(|consumer| consumer.sources.touch_all());
                 self.touched = self.consumers.keys().copied().collect();
@@ -238,6 +251,12 @@ impl Session {
         }
         self.consumers.get_mut(&key)
     }
+}
+
+pub async fn transacted(session: &Addr<Session>) -> Transacted {
+    let (answer, answered) = oneshot::channel();
+    session.do_send(Tasks { tasks: vec![Task::Show(answer)], latch: None });
+    answered.await.unwrap_or_default()
 }
 
 pub fn stale_ack() -> Refusal {

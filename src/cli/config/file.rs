@@ -33,6 +33,8 @@ struct File {
     store: Key<String>,
     listen: Key<Vec<Spanned<String>>>,
     admin: Key<String>,
+    #[serde(default)]
+    admin_hosts: Vec<String>,
     limits: Option<LimitsTable>,
     #[serde(default)]
     policy: Vec<Spanned<PolicyTable>>,
@@ -160,6 +162,7 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         config.listen = listen.into_inner().into_iter().map(address).collect::<Result<_, _>>()?;
     }
     config.admin = file.admin.map_or(Ok(config.admin), address)?;
+    config.admin_hosts = file.admin_hosts;
     config.limits = file.limits.map_or(Ok(config.limits), |it| it.read(Limits::default()))?;
     for table in file.policy {
         let pattern = pattern(&table, &config.policies)?;

@@ -48,6 +48,7 @@ pub struct Config {
     pub store: Option<Url>,
     pub listen: Vec<String>,
     pub admin: String,
+    pub admin_hosts: Vec<String>,
     pub limits: Limits,
     pub policies: Vec<(Destination, Policy)>,
     pub log_format: LogFormat,
@@ -66,6 +67,7 @@ impl Default for Config {
             store: None,
             listen: vec![DEFAULT_LISTEN.into()],
             admin: DEFAULT_ADMIN.into(),
+            admin_hosts: Vec::new(),
             limits: Limits::default(),
             policies: Vec::new(),
             log_format: LogFormat::Text,
@@ -105,6 +107,7 @@ impl Config {
         all = all.limits(self.limits.clone()).auto_create(self.auto_create);
         all = self.store.iter().cloned().fold(all, BrokerBuilder::postgres);
         all = all.websocket_origins(self.websocket_origins.clone());
+        all = self.admin_hosts.iter().fold(all, BrokerBuilder::admin_host);
         all = self.listen.iter().fold(all, BrokerBuilder::listen);
         all = self.tls.iter().cloned().fold(all, BrokerBuilder::tls);
         all = self.policies.iter().cloned().fold(all, |all, (to, policy)| all.policy(to, policy));

@@ -32,6 +32,7 @@ fn the_documented_example_means_what_it_says() {
         data: "/var/lib/postino".into(),
         listen: vec!["127.0.0.1:61616".into(), "[::1]:61616".into()],
         admin: "127.0.0.1:8161".into(),
+        admin_hosts: Vec::new(),
         limits: Limits { message_bytes: 10 << 20, memory_bytes: 512 << 20, ..Limits::default() },
         policies: vec![
             (Destination::queue("orders.>"), orders),

@@ -57,7 +57,7 @@ impl From<Refusal> for Fault {
             Cause::InvalidSelector | Cause::InvalidClientId | Cause::InvalidMessage => {
                 INVALID_FIELD
             }
-            Cause::InvalidDestination => Condition("amqp:not-found"),
+            Cause::InvalidDestination | Cause::NotFound => Condition("amqp:not-found"),
             Cause::InUse => Condition("amqp:resource-locked"),
             Cause::TooLarge => TOO_LARGE,
             Cause::Full => LIMIT_EXCEEDED,

@@ -29,7 +29,7 @@ impl Writer<'_> {
         let class = match refusal.cause {
             Cause::InvalidSelector => "InvalidSelectorException",
             Cause::InvalidClientId => "InvalidClientIDException",
-            Cause::InvalidDestination => "InvalidDestinationException",
+            Cause::InvalidDestination | Cause::NotFound => "InvalidDestinationException",
             Cause::InvalidMessage => "MessageFormatException",
             Cause::Full => "ResourceAllocationException",
             Cause::OutOfOrder => "IllegalStateException",

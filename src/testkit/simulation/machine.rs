@@ -62,7 +62,7 @@ impl Machine {
             let (id, tally) = (id_of(inbox), image.tally(id_of(inbox)));
             let acks = image.branches.iter().flat_map(|(_, branch)| &branch.acks);
             let locked: Vec<_> = acks.filter(|ack| ack.0 == id).map(|ack| ack.1).collect();
-            let rules = Rules { redelivery: Redelivery::default(), last_resort: false };
+            let rules = Rules { redelivery: Redelivery::default(), last_resort: false, keep: None };
             let backlog = Backlog::new(id, rules, &tally, &locked);
             let (mailbox, works, read, rounds) = Default::default();
             Queue { backlog, tails: tally.tails, mailbox, works, read, rounds }

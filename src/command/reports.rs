@@ -1,9 +1,10 @@
-//! What the broker says of itself.
+//! What the broker says of itself to an operator.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{command::Counters, message::Timestamp};
+use super::Counters;
+use crate::message::Timestamp;
 
 /// The body of every answer whose status is 400 or above.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -137,7 +138,7 @@ pub struct Finding {
 }
 
 /// How far a count, a purge, a move, a retry or a cancellation has come.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Progress {
     /// The messages that this call has counted or acted on.
     pub count: u64,

@@ -2,7 +2,11 @@
 //!
 //! Its [`Backlog`] decides; this carries the decisions out.
 
+#[cfg(feature = "admin")]
+mod inspection;
+
 use std::{
+    collections::VecDeque,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -12,6 +16,7 @@ use actix::{
     WrapFuture,
 };
 use foldhash::HashMap;
+use tokio::sync::oneshot;
 
 use super::{
     dead_letter,
@@ -21,11 +26,12 @@ use super::{
     latch::Latch,
     meter::{Meter, Outflow},
     session::{Session, Supply},
+    tail::Taps,
 };
 use crate::{
-    backlog::{Backlog, Command, ConsumerKey, Effects, Round, Rules, Terms},
+    backlog::{Backlog, Command, ConsumerKey, Done, Effects, Keep, Round, Rules, Terms},
     command::{Cause, Counters, Pace},
-    config::Policy,
+    config::{Policy, WhenFull},
     message::{Destination, Timestamp},
     store::{BacklogId, Change, Read, Tally, Ticket},
 };
@@ -40,6 +46,29 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 pub struct QueueHandle {
     pub id: BacklogId,
     address: Addr<Queue>,
+    about: Arc<About>,
+}
+
+/// What can be known of a backlog without asking it.
+pub struct About {
+    /// The queue, or what the subscription is to.
+    pub destination: Destination,
+    pub is_durable: bool,
+    meter: Meter,
+}
+
+impl About {
+    pub fn counters(&self) -> Counters {
+        self.meter.read()
+    }
+}
+
+impl std::ops::Deref for QueueHandle {
+    type Target = About;
+
+    fn deref(&self) -> &About {
+        &self.about
+    }
 }
 
 impl QueueHandle {
@@ -87,9 +116,8 @@ pub struct Charter<'a> {
 pub struct Queue {
     hub: Arc<Hub>,
     id: BacklogId,
-    destination: Destination,
+    about: Arc<About>,
     policy: Arc<Policy>,
-    durable: bool,
     backlog: Backlog,
     sessions: HashMap<ConsumerKey, Addr<Session>>,
     held_back: Vec<Latch>,
@@ -97,7 +125,10 @@ pub struct Queue {
     deferred: Vec<Latch>,
     timer: Option<(Timestamp, SpawnHandle)>,
     has_spilled: bool,
-    meter: Meter,
+    chores: VecDeque<oneshot::Sender<Done>>,
+    taps: Taps,
+    /// Of a subscription's topic.
+    topic_meter: Option<Meter>,
     outflow: Arc<Outflow>,
     reported: Counters,
     reported_memory: usize,
@@ -107,30 +138,41 @@ pub struct Queue {
 impl Queue {
     pub fn start(hub: &Arc<Hub>, charter: Charter) -> QueueHandle {
         let Charter { id, destination, meter, stored, locked } = charter;
-        let policy = hub.policies.load().of(&destination).clone();
+        let policy = hub.policy_of(&destination);
         let rules = rules(&destination, &policy);
         let outflow = Arc::<Outflow>::default();
+        let (meter, topic_meter) =
+            if destination.is_queue() { (meter, None) } else { (Meter::default(), Some(meter)) };
+        let about = Arc::new(About {
+            destination: destination.clone(),
+            is_durable: stored.is_some(),
+            meter,
+        });
         let mut queue = Box::new(Self {
             hub: hub.clone(),
             id,
-            destination: destination.clone(),
+            about: about.clone(),
             policy: policy.clone(),
-            durable: stored.is_some(),
             backlog: Backlog::new(id, rules, stored.unwrap_or(&Tally::default()), locked),
             sessions: HashMap::default(),
             held_back: Vec::new(),
             deferred: Vec::new(),
             timer: None,
             has_spilled: false,
-            meter,
+            chores: VecDeque::new(),
+            taps: Taps::default(),
+            topic_meter,
             outflow: outflow.clone(),
             reported: Counters::default(),
             reported_memory: 0,
             vital: hub.health.vital("a queue or subscription"),
         });
         queue.report(queue.backlog.counters(), 0);
-        let handle =
-            QueueHandle { id, address: Self::start_in_arbiter(hub.next_arbiter(), |_| *queue) };
+        let handle = QueueHandle {
+            id,
+            about,
+            address: Self::start_in_arbiter(hub.next_arbiter(), |_| *queue),
+        };
         let book = Book::new(handle.clone(), destination, policy, stored, outflow);
         hub.journal.do_send(Notice::Open(id, Box::new(book)));
         handle
@@ -144,8 +186,10 @@ impl Queue {
     ) {
         let now = self.hub.now();
         for command in commands {
-            if let Command::Detach(key, _) = &command {
-                self.sessions.remove(key);
+            match &command {
+                Command::Detach(key, _) => drop(self.sessions.remove(key)),
+                Command::Stored(entries) => self.taps.feed(entries.iter().map(|it| &it.message)),
+                _ => {}
             }
             self.backlog.apply(command, now);
         }
@@ -170,7 +214,7 @@ impl Queue {
     }
 
     fn perform(&mut self, effects: Effects, latches: Vec<Latch>, context: &mut Context<Self>) {
-        let Effects { changes, horizon, discards, read, rounds, drained } = effects;
+        let Effects { changes, horizon, discards, read, rounds, drained, done } = effects;
         let spills = changes.iter().any(|change| matches!(change, Change::Spill(..)));
         if !changes.is_empty() {
             self.hub.store.write(changes);
@@ -191,7 +235,7 @@ impl Queue {
             self.hub.journal.do_send(Job { changes, ..stored });
         }
         if !discards.is_empty() {
-            let from = (self.id, &self.destination);
+            let from = (self.id, &self.about.destination);
             let job = dead_letter::job(&self.hub, from, &self.policy, discards);
             self.hub.journal.do_send(Job { then: Some(Box::new(|| drop(latches))), ..job });
         }
@@ -202,6 +246,9 @@ impl Queue {
             }));
         }
         rounds.into_iter().for_each(|round| self.deliver(round, context));
+        for done in done {
+            self.chores.pop_front().map(|asker| asker.send(done));
+        }
         for (key, pull) in drained {
             self.sessions.get(&key).inspect(|session| session.do_send(Supply::Drained(key, pull)));
         }
@@ -210,11 +257,11 @@ impl Queue {
     fn deliver(&self, mut round: Round, context: &Context<Self>) {
         let key = round.consumer;
         let Some(session) = self.sessions.get(&key) else { return };
-        if self.destination.is_queue() {
+        if self.about.destination.is_queue() {
             // A virtual topic's message is stored once, and takes each queue's name only here.
             for message in round.handouts.iter_mut().map(|handout| &mut handout.message) {
                 if !message.destination.is_queue() {
-                    *message = Arc::new(message.forwarded_to(self.destination.clone()));
+                    *message = Arc::new(message.forwarded_to(self.about.destination.clone()));
                 }
             }
         }
@@ -232,11 +279,11 @@ impl Queue {
             self.held_back.clear();
         }
         let limit = self.hub.settings.limits.slow_subscriber_bytes;
-        if bytes > limit && !self.durable && !self.destination.is_queue() {
+        if bytes > limit && !self.about.is_durable && !self.about.destination.is_queue() {
             let reason = format!(
                 "a subscriber of {} fell more than {limit} bytes behind: \
                  consume faster, or subscribe durably",
-                self.destination
+                self.about.destination
             );
             for (_, session) in self.sessions.drain() {
                 session.do_send(Supply::Evicted(Cause::Full.because(&reason)));
@@ -244,13 +291,16 @@ impl Queue {
         }
     }
 
-    fn report(&mut self, mut counters: Counters, memory: usize) {
-        self.outflow.set(counters.dequeued + counters.expired, self.backlog.bytes_gone());
-        if !self.destination.is_queue() {
+    fn report(&mut self, counters: Counters, memory: usize) {
+        self.outflow.set(
+            counters.dequeued + counters.expired + counters.dropped,
+            self.backlog.bytes_gone(),
+        );
+        self.about.meter.update(self.reported, counters);
+        if let Some(meter) = &self.topic_meter {
             // A topic counts its publishes itself.
-            counters.enqueued = 0;
+            meter.update(self.reported, Counters { enqueued: self.reported.enqueued, ..counters });
         }
-        self.meter.update(self.reported, counters);
         self.hub.memory.fetch_add(memory.wrapping_sub(self.reported_memory), Relaxed);
         (self.reported, self.reported_memory) = (counters, memory);
     }
@@ -272,13 +322,16 @@ impl Queue {
     }
 
     fn own_handle(&self, context: &Context<Self>) -> QueueHandle {
-        QueueHandle { id: self.id, address: context.address() }
+        QueueHandle { id: self.id, about: self.about.clone(), address: context.address() }
     }
 }
 
 fn rules(destination: &Destination, policy: &Policy) -> Rules {
     let last_resort = *destination == Destination::queue(&policy.dead_letter_queue);
-    Rules { redelivery: policy.redelivery.clone(), last_resort }
+    let [messages, bytes] =
+        [policy.max_messages, policy.max_bytes].map(|it| it.unwrap_or(u64::MAX));
+    let keep = (policy.when_full == WhenFull::DropOldest).then_some(Keep { messages, bytes });
+    Rules { redelivery: policy.redelivery.clone(), last_resort, keep }
 }
 
 impl Actor for Queue {
@@ -290,7 +343,10 @@ impl Actor for Queue {
 
     fn stopped(&mut self, _: &mut Context<Self>) {
         self.vital.end();
-        self.report(Counters { waiting: 0, in_flight: 0, consumers: 0, ..self.reported }, 0);
+        self.report(
+            Counters { waiting: 0, in_flight: 0, consumers: 0, paused: 0, ..self.reported },
+            0,
+        );
     }
 }
 
@@ -327,7 +383,7 @@ impl Handler<Control> for Queue {
                 self.run([Command::Attach(key, terms)], Vec::new(), context);
             }
             Control::Policy(policy) => {
-                self.backlog.set_rules(rules(&self.destination, &policy));
+                self.backlog.set_rules(rules(&self.about.destination, &policy));
                 self.policy = policy;
                 self.run([], Vec::new(), context);
             }

@@ -1,0 +1,103 @@
+//! Lists and cancels scheduled messages.
+
+use std::{ops::Range, sync::Arc, time::Instant};
+
+use super::{
+    Browsed, Operator, Pick, Shown,
+    scan::{self, PAGE_BYTES, PAGE_TIME},
+};
+use crate::{
+    broker::{connection::parse_selector, journal::Job},
+    command::{Refusal, reports::Progress},
+    config::Permission,
+    message::{Destination, Timestamp},
+    selector::Selector,
+    store::{Change, Due, Schedule},
+};
+
+/// The schedules for some destinations, in the order of their times.
+pub(super) struct Timetable {
+    /// `None` for all.
+    pattern: Option<Destination>,
+    permission: Permission,
+    selector: Option<Arc<Selector>>,
+    pub left: Range<Due>,
+}
+
+impl Timetable {
+    pub fn of(pattern: Option<Destination>, permission: Permission) -> Self {
+        let left = Due::at(0)..Due { time: Timestamp::MAX, id: u64::MAX };
+        Self { pattern, permission, selector: None, left }
+    }
+
+    async fn start(pick: Pick<'_>, permission: Permission) -> Result<Self, Refusal> {
+        let pattern = (!pick.target.is_empty()).then(|| super::destination(pick.target));
+        let selector = parse_selector(pick.selector.unwrap_or_default().into()).await?;
+        let mut table = Self { selector, ..Self::of(pattern, permission) };
+        if let Some(cursor) = pick.cursor {
+            let [from, to] =
+                scan::read_numbers(cursor)?.try_into().map_err(|_| scan::bad_cursor())?;
+            table.left = Due { time: from.0, id: from.1 }..Due { time: to.0, id: to.1 };
+        }
+        Ok(table)
+    }
+
+    /// The matches in the next stretch, which may be none.
+    pub async fn next(&mut self, operator: &Operator) -> Result<Vec<(Due, Schedule)>, Refusal> {
+        let (mut schedules, next) = operator.hub.store.due(self.left.clone()).await;
+        self.left.start = next.unwrap_or(self.left.end);
+        schedules.retain(|(_, Schedule { message, .. })| {
+            self.pattern.as_ref().is_none_or(|it| it.overlaps(&message.destination))
+                && operator.may(self.permission, &message.destination)
+        });
+        scan::sift(self.selector.clone(), schedules, |it, (_, one)| it.matches(&one.message, 0))
+            .await
+    }
+}
+
+fn cursor(Range { start, end }: Range<Due>) -> Option<String> {
+    (start < end).then(|| scan::write_numbers([(start.time, start.id), (end.time, end.id)]))
+}
+
+impl Operator {
+    pub async fn schedules(&self, pick: Pick<'_>, limit: usize) -> Result<Browsed, Refusal> {
+        let mut table = Timetable::start(pick, Permission::Browse).await?;
+        let (began, mut messages, mut bytes) = (Instant::now(), Vec::new(), 0);
+        while !table.left.is_empty() && began.elapsed() < PAGE_TIME {
+            for (due, Schedule { message, .. }) in table.next(self).await? {
+                if messages.len() >= limit || bytes >= PAGE_BYTES {
+                    return Ok(Browsed { messages, next: cursor(due..table.left.end) });
+                }
+                bytes += message.size();
+                let place = cursor(due..Due { id: due.id + 1, ..due }).unwrap_or_default();
+                let (state, due) = ("scheduled", Some(due.time));
+                messages.push(Shown { message, place, state, redeliveries: 0, due });
+            }
+        }
+        Ok(Browsed { messages, next: cursor(table.left) })
+    }
+
+    /// Counts them, and with `cancel` removes them too.
+    pub async fn pick_schedules(&self, pick: Pick<'_>, cancel: bool) -> Result<Progress, Refusal> {
+        let permission = if cancel { Permission::Admin } else { Permission::Browse };
+        if !pick.target.is_empty() {
+            self.identity.check(permission, &super::destination(pick.target))?;
+        }
+        let mut table = Timetable::start(pick, permission).await?;
+        let (goes_on, mut count) = (pick.timer(), 0);
+        while !table.left.is_empty() {
+            let _none_fires = self.hub.alarm.firing.lock().await;
+            let picked = table.next(self).await?;
+            count += picked.len() as u64;
+            if cancel && !picked.is_empty() {
+                let changes = picked.iter().map(|(due, _)| Change::Schedule(*due, None)).collect();
+                self.hub.journal.do_send(Job { changes, ..Job::default() });
+                self.hub.synced().await;
+            }
+            if !goes_on() {
+                break;
+            }
+        }
+        Ok(Progress { count, skipped: 0, next: cursor(table.left) })
+    }
+}
