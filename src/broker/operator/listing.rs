@@ -180,6 +180,7 @@ pub(super) fn row(subscription: &Backlogged) -> SubscriptionRow {
         selector: named.and_then(|it| it.selector.as_deref()).map(String::from),
         durable: subscription.named.as_ref().is_some_and(|(_, durable)| *durable),
         shared: named.is_some_and(|it| it.shared),
+        no_local: named.is_some_and(|it| it.no_local),
         counters: subscription.queue.counters(),
     }
 }
