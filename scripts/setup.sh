@@ -47,6 +47,16 @@ need_browser() {
   have chromium || install_packages chromium
 }
 
+# Debian's package is only unpacked, since installing it would start a server.
+need_promtool() {
+  local folder=$POSTINO_CACHE/prometheus
+  export PATH=$PATH:$folder/bin:$folder/usr/bin
+  have promtool || install_conda "$folder" prometheus || (
+    install_packages dpkg && mkdir -p "$folder" && cd "$folder" &&
+      apt-get download -qq prometheus && dpkg --extract prometheus_*.deb .
+  )
+}
+
 # Sets POSTINO_POSTGRES_BIN to the folder of the server's programs, which Debian keeps off the PATH.
 need_postgres() {
   local debian='/usr/lib/postgresql/*/bin/pg_ctl' found

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use postino::{AckMode, ConnectOptions, Message, Xid};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::process::*;
@@ -71,7 +70,7 @@ async fn a_purge_takes_what_waits_and_outlasts_a_kill() {
     assert_eq!(server.count("q", "dequeued").await, 1997);
     assert_says(&server.log(), r#"action="purge""#);
 
-    let server = Server::start_in(server.stop(Signal::KILL).await, &ANY_PORTS);
+    let server = server.killed_and_started().await;
     assert_eq!(server.drain("q").await, numbers([1, 2]));
 }
 
@@ -150,7 +149,7 @@ async fn a_pause_holds_deliveries_across_a_kill() {
     server.call("POST /api/destinations", json!({"target": "q"})).await;
     server.call("POST /api/pause", json!({"target": "q"})).await;
     server.queue("q").await.send("held").await.unwrap();
-    let server = Server::start_in(server.stop(Signal::KILL).await, &ANY_PORTS);
+    let server = server.killed_and_started().await;
     assert_eq!((server.drain("q").await, server.count("q", "paused").await), (vec![], 1));
     server.call("POST /api/resume", json!({"target": "q"})).await;
     assert_eq!(server.drain("q").await, ["held"]);
@@ -169,7 +168,7 @@ async fn schedules_are_listed_and_cancelled() {
     let pick = json!({"target": "a", "selector": "n < 4"});
     assert_eq!(server.call("POST /api/schedules/count", pick.clone()).await["count"], 2);
     assert_eq!(server.call("POST /api/schedules/cancel", pick).await["count"], 2);
-    let server = Server::start_in(server.stop(Signal::KILL).await, &ANY_PORTS);
+    let server = server.killed_and_started().await;
     assert_eq!(texts(&browse(&server, "schedules?target=>").await), numbers([2, 4]));
 }
 

@@ -125,6 +125,12 @@ impl Server {
         self.folder
     }
 
+    pub async fn killed_and_started(mut self) -> Self {
+        self.signal(Signal::KILL);
+        self.process.ended().await;
+        Self::start_in(self.folder, &ANY_PORTS)
+    }
+
     /// Checks the most memory that it has had so far, where the system tells.
     #[track_caller]
     pub fn assert_memory_below(&self, mebibytes: u64) {

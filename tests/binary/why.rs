@@ -5,7 +5,7 @@ use std::time::Duration;
 use postino::{AckMode, ConnectOptions, Message, Session, Xid};
 use serde_json::json;
 
-use crate::process::*;
+use crate::{process::*, socket::Socket};
 
 /// Waits until exactly these causes are named, and returns what is said of them.
 async fn why(server: &Server, query: &str, causes: &[&str]) -> String {
@@ -132,7 +132,7 @@ async fn a_prepared_branch_also_after_a_kill() {
     session.end().await.unwrap();
     assert_says(&why(&server, "q", &["open-transaction"]).await, "has not been prepared");
     session.prepare(&xid).await.unwrap();
-    let server = Server::start_in(server.stop(rustix::process::Signal::KILL).await, &ANY_PORTS);
+    let server = server.killed_and_started().await;
     assert_says(&why(&server, "q", &["prepared-transaction"]).await, "1:67:62 holds 1 message");
 }
 
@@ -147,6 +147,19 @@ async fn a_retry_and_a_schedule() {
     assert!(
         said.contains("again in 3 h. It has used 1 of its 7") && said.contains("due in 3 h"),
         "{said}"
+    );
+}
+
+#[tokio::test]
+async fn a_consumer_that_does_not_read_its_socket() {
+    let server = Server::start();
+    let mut socket = Socket::to(server.addresses[0]).await;
+    let subscribe = "SUBSCRIBE\nid:1\ndestination:/queue/q\nack:client\n\n\0";
+    socket.write(format!("CONNECT\naccept-version:1.2\n\n\0{subscribe}").as_bytes()).await;
+    send(&server, vec![Message::bytes(vec![0; 1 << 20]); 40]).await;
+    assert_says(
+        &why(&server, "q", &["window-full", "unacknowledged"]).await,
+        "has not read its socket",
     );
 }
 

@@ -11,7 +11,7 @@ use actix_web::{HttpResponse, Route, http::Method, middleware::from_fn, web};
 use utoipa::{
     OpenApi,
     openapi::{
-        self, Content, Ref, ResponseBuilder,
+        self, Content, Ref, RefOr, ResponseBuilder,
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
 };
@@ -72,6 +72,11 @@ fn description() -> openapi::OpenApi {
         .build();
     for item in description.paths.paths.values_mut() {
         for operation in [&mut item.get, &mut item.post, &mut item.delete].into_iter().flatten() {
+            for response in operation.responses.responses.values_mut() {
+                if let RefOr::T(response) = response {
+                    response.description = "Done".into();
+                }
+            }
             operation.responses.responses.insert("default".into(), problem.clone().into());
         }
     }
