@@ -50,9 +50,10 @@ need_browser() {
 # Debian's package is only unpacked, since installing it would start a server.
 need_promtool() {
   local folder=$POSTINO_CACHE/prometheus
-  export PATH=$PATH:$folder/bin:$folder/usr/bin
-  have promtool || install_conda "$folder" prometheus || (
-    install_packages dpkg && mkdir -p "$folder" && cd "$folder" &&
+  export PATH=$PATH:$folder/usr/bin
+  have promtool || (
+    # Installing anything brings the list of packages up to date.
+    install_packages ca-certificates && mkdir -p "$folder" && cd "$folder" &&
       apt-get download -qq prometheus && dpkg --extract prometheus_*.deb .
   )
 }

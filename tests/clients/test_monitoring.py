@@ -19,7 +19,9 @@ def test_promtool_accepts_the_metrics_whatever_the_names(broker):
     call(broker, "/api/messages", [{"destination": kind + odd} for kind in ("queue://", "topic://")])
     metrics = call(broker, "/metrics")
 
-    checked = subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, capture_output=True)
+    checked = subprocess.run(
+        ["promtool", "check", "metrics"], input=metrics, text=True, capture_output=True, check=False
+    )
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
     series = [line.split("{")[0] for line in metrics.splitlines() if not line.startswith("#")]
     assert series.count("postino_destination_enqueued_total") == 2
