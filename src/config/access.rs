@@ -213,6 +213,8 @@ pub fn check_pattern(pattern: &Destination) -> Result<(), String> {
     let is_unclear = |segment: &str| segment.len() > 1 && segment.contains(['*', '>']);
     if members.is_empty() || members.iter().any(|it| it.name().trim().is_empty()) {
         Err("this needs a name or a pattern: \">\" covers every name".into())
+    } else if members.iter().any(|it| it.name().trim() != it.name()) {
+        Err(format!("{:?} starts or ends with a space: take it out", pattern.name()))
     } else if members.iter().flat_map(Destination::segments).any(is_unclear) {
         Err("`*` and `>` stand for whole segments between dots, as in \"orders.*\"".into())
     } else {

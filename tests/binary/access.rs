@@ -23,7 +23,7 @@ async fn attempt(session: &Session, operation: &str, user: &str) -> Option<Resul
         "listen" => news.consumer().start().await.map(drop),
         "browse" => orders.browse().await.map(drop),
         "subscribe" => news.consumer().durable("all").start().await.map(drop),
-        "purge" => return None,
+        _ if operation.starts_with("api-") => return None,
         "create" => new.create().await,
         "send-first" => new.send("x").await,
         "delete" => new.delete().await,

@@ -44,7 +44,7 @@ class Broker:
 
     def start(self):
         command = [os.environ["POSTINO_BIN"], "serve", "--config", self.config, "--data", self.data]
-        command += ["--admin", urlsplit(self.admin).netloc]
+        command += ["--admin", self.admin]
         command += ["--listen", self.address] if self.listen else []
         with self.log.open("a") as log:
             self.process = subprocess.Popen(

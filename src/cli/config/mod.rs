@@ -97,6 +97,8 @@ impl Config {
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
         file::parse(text, path.parent().unwrap_or(path)).map_err(|file::Mistake { at, problem }| {
             let line = 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+            let hint = text.lines().nth(line - 1).and_then(hints::look_alike);
+            let problem = hint.into_iter().fold(problem, |it, hint| format!("{it}; {hint}"));
             ConfigError::Mistake { path: path.into(), line, problem }
         })
     }

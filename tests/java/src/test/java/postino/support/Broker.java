@@ -28,6 +28,7 @@ public final class Broker implements AutoCloseable {
     private volatile Process process;
     private URI listen = URI.create("tcp://127.0.0.1:0");
     private URI admin;
+    private Path config;
 
     Broker(String name) throws IOException {
         this(name, isActiveMq() ? activeMqProgram() : List.of(postinoBinary()));
@@ -80,7 +81,10 @@ public final class Broker implements AutoCloseable {
     /** Starts the process and waits until it is ready. A later start keeps the data and the URL. */
     public void start() throws IOException {
         List<String> command = new ArrayList<>(serve);
-        command.addAll(List.of("--listen", listen.getAuthority(), "--admin", "127.0.0.1:0"));
+        command.addAll(List.of("--listen", config == null ? listen.getAuthority() : url(), "--admin", "127.0.0.1:0"));
+        if (config != null) {
+            command.addAll(List.of("--config", config.toString()));
+        }
         command.addAll(store);
         process = new ProcessBuilder(command).redirectError(Redirect.appendTo(log.toFile())).start();
         BufferedReader output = process.inputReader();
@@ -112,6 +116,13 @@ public final class Broker implements AutoCloseable {
     public void restart() throws IOException, InterruptedException {
         stop();
         start();
+    }
+
+    /** Starts again on this configuration file, and listens with this scheme: tcp or ssl. */
+    public void restartWith(Path config, String scheme) throws IOException, InterruptedException {
+        this.config = config;
+        listen = URI.create(scheme + "://127.0.0.1:0");
+        restart();
     }
 
     public void killAndRestart() throws IOException {
