@@ -100,7 +100,9 @@ class Client(stomp.ConnectionListener):
     def browse(self, destination):
         """All that waits in a queue."""
         self.subscribe(destination, "browser", browser="true")
-        found = list(itertools.takewhile(lambda it: "browser" not in it.headers, iter(self.receive, None)))
+        found = list(
+            itertools.takewhile(lambda it: it.headers.get("browser") != "end", iter(self.receive, None))
+        )
         self.unsubscribe("browser")
         return found
 

@@ -44,6 +44,7 @@ def test_a_message_outlasts_a_kill_with_all_its_headers(broker, version):
         "content-type": "image/png",
         "caffè": "☕",
         "empty": "",
+        "browser": "lynx",
     }
     body = bytes(range(256)) * 1000
     sender = Client(broker, version)
@@ -73,6 +74,8 @@ def test_text_has_no_length_and_bytes_have_one(broker):
         ("è", length, True),
         ("è", length | {"content-type": "text/plain"}, False),
         ("è", length | {"content-type": "text/plain; charset=ISO-8859-1"}, True),
+        ("è", length | {"content-type": "Text/HTML;charset=UTF-8"}, False),
+        ("è", length | {"content-type": "application/json"}, True),
         ("è", length | {"amq-msg-type": "text"}, False),
         ("è", {"amq-msg-type": "bytes"}, True),
         (b"\xe8", {}, True),

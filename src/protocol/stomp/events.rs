@@ -117,7 +117,8 @@ impl Stomp {
         };
         self.receipts.withhold_after(refused);
         let error = Some(refusal.reason);
-        self.phase = Phase::Closing(Farewell { receipt, error, is_refusal: true, disconnect });
+        let farewell = Farewell { receipt, error, is_refusal: true, disconnect, is_behind: false };
+        self.phase = Phase::Closing(farewell);
     }
 
     pub(super) fn write_waiting(&mut self, output: &mut Output) {

@@ -27,7 +27,6 @@ fn is_reserved(name: &str) -> bool {
         name,
         "ack"
             | "amq-msg-type"
-            | "browser"
             | "content-length"
             | "destination"
             | "message-id"
@@ -169,6 +168,7 @@ impl Stomp {
         for (name, value) in message.foreign_properties() {
             match value {
                 _ if name.is_empty() || is_reserved(&name) => {}
+                _ if name == "browser" && value.as_str() == Some("end") => {}
                 Value::Null => {}
                 Value::String(text) => _ = writer.header(&name, &text),
                 other => _ = writer.header(&name, &json::unquoted(&other)),

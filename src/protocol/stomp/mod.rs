@@ -19,7 +19,7 @@ mod writer;
 
 use std::collections::VecDeque;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use foldhash::HashMap;
 
 use self::{
@@ -45,6 +45,9 @@ pub const SUBPROTOCOLS: &[&str] = &["v12.stomp", "v11.stomp", "v10.stomp", "stom
 
 /// STOMP has no sessions, so all of a connection's work is in one.
 const SESSION: SessionId = SessionId(1);
+
+/// With more than this unsent, a client counts as not reading.
+const BEHIND_BYTES: usize = 16 << 10;
 
 /// Whether a connection that starts with these bytes speaks STOMP. One that forgets to connect
 /// first is told so.
@@ -91,6 +94,8 @@ struct Farewell {
     /// The error is the broker's.
     is_refusal: bool,
     disconnect: Disconnect,
+    /// The client is not reading, and may be stuck in a write until we do.
+    is_behind: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -156,6 +161,7 @@ impl Stomp {
 
     fn close(&mut self, requests: &mut Vec<Request>, output: &mut Output) -> Result<(), Hangup> {
         let Phase::Closing(farewell) = &mut self.phase else { return Ok(()) };
+        farewell.is_behind = output.remaining() > BEHIND_BYTES;
         match (farewell.disconnect, &farewell.error) {
             (Disconnect::Due, _) => {
                 let receipt = self.receipts.next_number();
@@ -215,7 +221,9 @@ impl Protocol for Stomp {
     fn wants_input(&self) -> bool {
         match &self.phase {
             Phase::New | Phase::Open => true,
-            Phase::Closing(farewell) => farewell.disconnect == Disconnect::Done,
+            Phase::Closing(farewell) => {
+                farewell.is_behind || farewell.disconnect == Disconnect::Done
+            }
         }
     }
 

@@ -181,6 +181,16 @@ fn messages_are_converted_only_as_the_socket_takes_them() {
 }
 
 #[test]
+fn a_client_that_is_behind_is_read_from_while_its_error_waits() {
+    let mut bench = Bench::subscribed("1.2", "");
+    bench.deliver(1, message(Content::Bytes(vec![0; 100_000].into())));
+    assert!(bench.feed("SEND\n\n\0").stomp.wants_input());
+    bench.take_bytes();
+    bench.follow_up();
+    assert!(!bench.stomp.wants_input());
+}
+
+#[test]
 fn no_property_can_break_a_frame_or_pose_as_the_brokers_header() {
     let names = ["content-length", "subscription", "", "a:b\nack", "priority"];
     let properties = names.map(|name| (name.into(), Value::from("1\n\n\0MESSAGE\n")));
