@@ -52,10 +52,12 @@ impl Handshake {
             (StatusCode::BAD_REQUEST, format!("the only HTTP on this port is WebSocket: {error}"))
         };
         let allowed = &input[..input.len().min(LOGIN_FRAME_BYTES)];
-        // Parsing starts afresh each time, so it waits for the end of a line.
-        let has_line = allowed[self.searched..].contains(&b'\n');
-        self.searched = allowed.len();
-        let parsed = if has_line { Request::try_parse(allowed).map_err(bad)? } else { None };
+        // Parsing starts afresh each time, so it takes only whole lines.
+        let searched = std::mem::replace(&mut self.searched, allowed.len());
+        let parsed = match memchr::memrchr(b'\n', &allowed[searched..]) {
+            Some(last) => Request::try_parse(&allowed[..=searched + last]).map_err(bad)?,
+            None => None,
+        };
         let Some((length, request)) = parsed else {
             let too_long = format!("the request is limited to {LOGIN_FRAME_BYTES} bytes");
             return match allowed.len() {

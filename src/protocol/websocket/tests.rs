@@ -90,6 +90,8 @@ fn a_foreign_page_gets_no_byte_through() {
 #[test]
 fn an_ordinary_or_endless_request_is_refused() {
     assert!(converse(b"GET / HTTP/1.1\r\n\r\n", 1).answer.starts_with(b"HTTP/1.1 400 "));
+    let unfinished = b"GET / HTTP/1.1\r\n\xFF";
+    assert_eq!(converse(unfinished, 1), converse(unfinished, usize::MAX));
     assert!(answer(&format!("Cookie: {}", "x".repeat(64 << 10))).starts_with("HTTP/1.1 431 "));
 }
 
