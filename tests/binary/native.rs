@@ -6,7 +6,7 @@ use crate::{frames::Wire, process::*, socket::Socket};
 
 /// Version 1, and a minute's silence.
 const GREETING: &[u8] = b"\xF0postino\0\x01\0\0\xEA\x60";
-const LOGIN: &[u8] = &[1, 7, 0, 1, b'a', 0, 0];
+const LOGIN: &[u8] = &[1, 7, 0, 1, b'a', 0, 0, 0, 0];
 const CREATE_QUEUE: &[u8] = &[1, 8, 3, 0];
 
 fn framed(parts: &[&[u8]]) -> Vec<u8> {

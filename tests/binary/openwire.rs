@@ -59,7 +59,7 @@ async fn a_bad_opening_expect_drop() {
     let mut bystander = server.bystander().await;
     let endless_options = [0, 0, 0, 1, 0, 0, 11].repeat(5000);
     let cases = [
-        (b"GET / HTTP/1.1\r\n\r\n".to_vec(), "no protocol that this port speaks"),
+        (b"GET / HTTP/1.1\r\n\r\n".to_vec(), "the only HTTP on this port is WebSocket"),
         (vec![0xFF; 4096], "no protocol that this port speaks"),
         (send().wire().framed(), "first frame is not"),
         (wire_format_info(3, &[0; 4]).framed(), "version 3 is not supported"),
