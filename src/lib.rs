@@ -7,6 +7,8 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod testkit;
 
 #[cfg(feature = "cli")]

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     backlog::Command,
-    config::{Clock, Limits, Policies, Policy, Reloadable},
+    config::{Budget, Clock, Limits, Policies, Policy, Reloadable},
     message::{Destination, MessageId, ProducerId, Text, Timestamp},
     store::{Opened, Store},
 };
@@ -48,6 +48,8 @@ pub struct Hub {
     pub memory: AtomicUsize,
     /// The bytes of the messages that topics retain.
     pub retained: AtomicUsize,
+    /// See [`Limits::connection_bytes`].
+    pub held: Budget,
     // Neither lock is held across an await, or while taking the other.
     registry: Mutex<Registry>,
     branches: Mutex<Branches>,
@@ -83,6 +85,7 @@ impl Hub {
             alarm,
             memory: 0.into(),
             retained: 0.into(),
+            held: Budget::default(),
             registry: Mutex::new(Registry::new(hub.clone())),
             branches: Mutex::new(Branches::recovered(recovered.branches)),
             arbiters,

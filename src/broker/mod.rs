@@ -21,7 +21,7 @@ mod queue;
 mod registry;
 mod room;
 mod routing;
-mod schedule;
+pub mod schedule;
 mod scheduler;
 mod session;
 mod share;

@@ -24,6 +24,10 @@ pub struct Limits {
     pub xa_branches: usize,
     /// Clients' sockets. There are fewer if the process may not open so many files.
     pub connections: usize,
+    /// The open transactions, sessions, consumers and unread answers of all connections.
+    pub connection_bytes: usize,
+    /// The frames and messages that all connections have begun to send, and not finished.
+    pub incoming_bytes: usize,
     /// Queues and topics, temporary ones too.
     pub destinations: usize,
     pub subscriptions: usize,
@@ -50,6 +54,8 @@ impl Default for Limits {
             xa_bytes: 2048 * MIB,
             xa_branches: 100_000,
             connections: 100_000,
+            connection_bytes: 4096 * MIB,
+            incoming_bytes: 2048 * MIB,
             destinations: 500_000,
             subscriptions: 500_000,
             sessions_per_connection: 50_000,

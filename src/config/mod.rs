@@ -1,6 +1,7 @@
 //! Settings, with the defaults that a broker runs on.
 
 mod access;
+mod budget;
 mod clock;
 mod limits;
 mod origins;
@@ -12,6 +13,7 @@ mod tls;
 pub use access::{Access, PASSWORD_BYTES, Permission, Role, User, check_pattern};
 #[cfg(feature = "cli")]
 pub use access::{check_grant, check_hash, check_role_name, hash_password};
+pub use budget::{Budget, Stake};
 pub use clock::Clock;
 pub use limits::Limits;
 pub use origins::Origins;

@@ -96,7 +96,8 @@ async fn run(
 
     let (linked, tap) = (core.clone(), builder.tap.0);
     let link = Arc::new(move |origin| tap(linked.link(Some(&Arbiter::current()), Some(origin))));
-    let crowd = Crowd::new(limits.connections.min(descriptors::for_clients()));
+    let crowd =
+        Crowd::new(limits.connections.min(descriptors::for_clients()), limits.incoming_bytes);
     let (websocket_origins, broker_id) = (builder.websocket_origins, core.broker_id());
     let gate = Gate { arbiters, link, limits, websocket_origins, crowd, broker_id };
     let addresses = listeners.iter().map(Listener::address).collect();

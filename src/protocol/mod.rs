@@ -44,6 +44,11 @@ pub trait Protocol {
         true
     }
 
+    /// How much input it has taken and keeps, until the rest of a message has come.
+    fn kept_bytes(&self) -> usize {
+        0
+    }
+
     /// `None` until the handshake is over.
     fn liveness(&self) -> Option<Liveness>;
 

@@ -6,12 +6,15 @@ use std::{cell::Cell, collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use crate::config::Budget;
+
 /// How many sockets may be waiting to log in. A Java client does so only when it is first used.
 const STRANGERS: usize = 16_384;
 
 pub struct Crowd {
     seats: Arc<Semaphore>,
     strangers: Mutex<Strangers>,
+    incoming: (Budget, usize),
 }
 
 #[derive(Default)]
@@ -32,9 +35,13 @@ pub struct Seat {
 pub type Eviction = oneshot::Receiver<()>;
 
 impl Crowd {
-    pub fn new(seats: usize) -> Arc<Self> {
+    pub fn new(seats: usize, incoming_bytes: usize) -> Arc<Self> {
         let seats = Arc::new(Semaphore::new(seats.min(Semaphore::MAX_PERMITS)));
-        Arc::new(Self { seats, strangers: Mutex::default() })
+        Arc::new(Self {
+            seats,
+            strangers: Mutex::default(),
+            incoming: (Budget::default(), incoming_bytes),
+        })
     }
 
     /// `None` if all seats are taken by clients that have logged in.
@@ -65,6 +72,11 @@ impl Strangers {
 }
 
 impl Seat {
+    /// The unfinished input of all sockets, and its limit.
+    pub fn incoming(&self) -> &(Budget, usize) {
+        &self.crowd.incoming
+    }
+
     /// From now on it gives way to nobody.
     pub fn keep(&self) {
         if let Some(arrival) = self.arrival.take() {
@@ -85,7 +97,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_so_many_may_wait_to_log_in() {
-        let (crowd, mut all) = (Crowd::new(usize::MAX), Vec::new());
+        let (crowd, mut all) = (Crowd::new(usize::MAX, 0), Vec::new());
         for place in 0..STRANGERS + 2 {
             all.push(crowd.admit().await.unwrap());
             if place == 0 {

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{Ending, Socket, crowd::Seat, input::Input, watch::Watch};
 use crate::{
-    command::{Command, Event, Link, Pace, Receipt, Request},
+    command::{Cause, Command, Event, Link, Pace, Receipt, Request},
     protocol::{Hangup, Output, Protocol},
 };
 
@@ -113,8 +113,14 @@ impl<P: Protocol> Driver<P> {
         let (mut reader, mut writer) = split(socket);
         let mut unflushed = false;
         let mut timer = pin!(sleep_until(due));
+        let (mut stake, limit) = (seat.incoming().0.stake(), seat.incoming().1);
         self.decode()?;
         loop {
+            // To wait instead could deadlock, with every socket half-way through a frame.
+            if stake.hold(self.input.bytes.len() + self.protocol.kept_bytes()) > limit {
+                let reason = format!("unfinished messages have passed incoming_bytes = {limit}");
+                self.encode(vec![Event::Closed(Cause::Full.because(reason))])?;
+            }
             if self.watch.starts(self.protocol.liveness()) {
                 timer.as_mut().reset(self.watch.next_tick());
             }

@@ -82,7 +82,7 @@ fn gate(arbiters: Vec<ArbiterHandle>) -> (Gate, UnboundedReceiver<Far>) {
             link,
             limits: Limits::default(),
             websocket_origins: Default::default(),
-            crowd: Crowd::new(100),
+            crowd: Crowd::new(100, usize::MAX),
             broker_id: "broker-1".into(),
         },
         far_ends,

@@ -174,3 +174,37 @@ async fn a_branch_that_is_joined_again_and_again() {
     assert_refused(xa.commit_one_phase(&xid("same")).await, "limited to 15000 bytes");
     assert_eq!(server.count("q", "enqueued").await, 0);
 }
+
+#[tokio::test]
+async fn the_transactions_and_consumers_of_all_connections() {
+    let (server, other) = limited("connection_bytes", "'100KB'").await;
+    let first = server.session(AckMode::Transacted).await;
+    let second = server.session(AckMode::Transacted).await;
+    let costly = || other.queue("q").consumer().selector("x OR ".repeat(900) + "y");
+    first.queue("q").send(kilobytes(150)).await.unwrap();
+    first.flush().await.unwrap();
+    second.queue("q").send_pipelined(kilobytes(150)).await.unwrap();
+    assert_refused(second.commit().await, "connection_bytes = 100000");
+    assert_refused(costly().start().await, "connection_bytes = 100000");
+    server.bystander().await.is_served().await;
+    first.commit().await.unwrap();
+    first.flush().await.unwrap();
+    costly().start().await.unwrap();
+}
+
+#[tokio::test]
+async fn the_unfinished_messages_of_all_connections() {
+    let (server, session) = limited("incoming_bytes", "'1MB'").await;
+    let begun = Wire::default().i32(2 << 20).then(Parcel::default().wire()).zeros(700_000);
+    let mut sockets = Vec::new();
+    for number in 0..2 {
+        let mut socket = Socket::greeted(&server).await;
+        let login = ask(3, 1).then(object(120).str(&number.to_string())).zeros(10);
+        assert_eq!(socket.ask(login).await, response(1));
+        socket.write(&begun.0).await;
+        sockets.push(socket);
+    }
+    let told = sockets.iter_mut().map(|socket| Box::pin(socket.last_words()));
+    assert_says(&futures::future::select_all(told).await.0, "incoming_bytes = 1000000");
+    session.queue("q").send(kilobytes(200)).await.unwrap();
+}

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| postino_fuzz::stomp::converse(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| _ = postino::fuzz::stomp(data));

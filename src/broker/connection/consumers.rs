@@ -47,6 +47,7 @@ impl Connection {
         let bytes = links * LINK_BYTES + selector.as_ref().map_or(0, |it| it.size());
         let total = self.consumer_bytes + bytes;
         check_room!(total, limits.consumer_bytes_per_connection, "close some consumers")?;
+        self.check_sum(bytes)?;
         // What is kept must not pin the frame that it came in.
         consume.destination = consume.destination.detached();
         consume.subscription = consume.subscription.as_deref().map(Text::from);

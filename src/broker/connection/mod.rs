@@ -36,12 +36,18 @@ use crate::{
         SessionId, Submission, TransactionId,
     },
     config::Permission,
+    config::Stake,
     message::Destination,
 };
 
 /// A client that leaves more answers than this unread is disconnected.
 const UNREAD_ANSWER_BYTES: usize = 64 << 20;
+/// Once all connections together hold too much.
+const UNREAD_WHEN_SHORT_BYTES: usize = 1 << 20;
 const UNREAD_BEFORE_LOGIN_BYTES: usize = 64 << 10;
+
+/// What a session counts as, and each of those in a transaction once more.
+const SESSION_BYTES: usize = 1024;
 
 /// When a request that was not refused is answered.
 enum Reply {
@@ -66,6 +72,7 @@ pub struct Connection {
     consumer_bytes: usize,
     transactions: HashMap<TransactionId, Transaction>,
     transaction_bytes: usize,
+    stake: Stake,
     temporary: HashSet<Destination>,
     /// Sends outside transactions, gathered into one job.
     sends: Sends,
@@ -83,6 +90,7 @@ impl Connection {
             peer.close(Cause::Closed.because("the broker has stopped"));
         }
         Self {
+            stake: hub.held.stake(),
             hub,
             peer,
             login: None,
@@ -123,6 +131,12 @@ impl Connection {
             self.flush().await;
             self.room = None;
             peer.set_transacting(!self.transactions.is_empty());
+            // Nothing else grows unchecked.
+            if let Err(refusal) = self.check_sum(0)
+                && peer.outbox.unread_answer_bytes() > UNREAD_WHEN_SHORT_BYTES
+            {
+                peer.close(refusal);
+            }
         }
         peer.close(Cause::Closed.because("the connection is closed"));
         self.log_out(None).await;
@@ -281,6 +295,16 @@ impl Connection {
         let limits = &self.hub.settings.limits;
         let sessions = self.sessions.len() + usize::from(!self.sessions.contains_key(&id));
         check_room!(sessions, limits.sessions_per_connection, "close some")
+    }
+
+    /// Whether all connections together have room for what this one holds, and `more`.
+    fn check_sum(&mut self, more: usize) -> Result<(), Refusal> {
+        let own =
+            self.transaction_bytes + self.consumer_bytes + self.sessions.len() * SESSION_BYTES;
+        let own = own + self.peer.outbox.unread_answer_bytes();
+        let (sum, limits) = (self.stake.hold(own + more), &self.hub.settings.limits);
+        check_room!(sum, limits.connection_bytes, "commit more often and close consumers")
+            .inspect_err(|_| _ = self.stake.hold(own))
     }
 
     /// Lets the other connections of this thread run.

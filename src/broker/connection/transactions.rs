@@ -6,7 +6,7 @@ use actix::Addr;
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
-use super::{Connection, Reply};
+use super::{Connection, Reply, SESSION_BYTES};
 use crate::{
     broker::{
         branches,
@@ -23,8 +23,6 @@ use crate::{
 
 /// How many sessions can work in one transaction.
 const SESSIONS: usize = 1024;
-/// What each of them counts as, against its connection's limit.
-const SESSION_BYTES: usize = 1024;
 
 pub struct Transaction {
     key: TransactionKey,
@@ -90,6 +88,10 @@ impl Connection {
         bytes: usize,
     ) -> Result<Option<TransactionKey>, Refusal> {
         self.check_session(session)?;
+        // An ack adds next to nothing, and is what makes room elsewhere.
+        if bytes > 0 {
+            self.check_sum(bytes)?;
+        }
         let limits = &self.hub.settings.limits;
         let transaction = self.transactions.get_mut(id).ok_or_else(not_open)?;
         // The acks of a failed transaction are still needed: rolling back counts their attempt.

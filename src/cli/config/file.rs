@@ -75,6 +75,8 @@ struct LimitsTable {
     retained_bytes: Key<ByteSize>,
     selector_bytes: Key<ByteSize>,
     xa_bytes: Key<ByteSize>,
+    connection_bytes: Key<ByteSize>,
+    incoming_bytes: Key<ByteSize>,
     consumer_bytes_per_connection: Key<ByteSize>,
     transaction_bytes_per_connection: Key<ByteSize>,
     xa_branches: Key<NonZeroUsize>,
@@ -281,7 +283,7 @@ impl LimitsTable {
             };
         }
         set!(in_memory: message_bytes, transaction_bytes, memory_bytes, retained_bytes);
-        set!(in_memory: selector_bytes, xa_bytes);
+        set!(in_memory: selector_bytes, xa_bytes, connection_bytes, incoming_bytes);
         set!(in_memory: consumer_bytes_per_connection, transaction_bytes_per_connection);
         set!(NonZeroUsize::get: xa_branches, connections, destinations, subscriptions);
         set!(NonZeroUsize::get: sessions_per_connection, consumers_per_connection);

@@ -82,6 +82,7 @@ fn limits_table(limits: &Limits) -> Item {
         ($show:ident: $($key:ident),*) => { $(table[stringify!($key)] = $show(limits.$key as u64);)* };
     }
     put!(size: message_bytes, transaction_bytes, memory_bytes, retained_bytes, selector_bytes);
+    put!(size: connection_bytes, incoming_bytes);
     put!(size: xa_bytes, consumer_bytes_per_connection, transaction_bytes_per_connection);
     table["slow_subscriber_bytes"] = size(limits.slow_subscriber_bytes);
     put!(count: xa_branches, connections, destinations, subscriptions, sessions_per_connection);

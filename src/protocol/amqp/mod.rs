@@ -325,6 +325,10 @@ impl Protocol for Amqp {
         self.logged_in.then_some(Liveness::Apart { ours: self.patience, theirs })
     }
 
+    fn kept_bytes(&self) -> usize {
+        self.desk.partial_bytes
+    }
+
     fn is_logged_in(&self) -> bool {
         self.logged_in
     }

@@ -33,7 +33,7 @@ impl Version {
 pub struct Terms {
     pub version: Version,
     pub package: Package,
-    #[cfg(feature = "cli")]
+    #[cfg(any(feature = "cli", test, fuzzing))]
     pub is_postino: bool,
     /// The longest that either side may stay silent; 0 if neither watches.
     silence_millis: i64,
@@ -41,7 +41,7 @@ pub struct Terms {
 
 impl Terms {
     /// What we offer as a client.
-    #[cfg(feature = "cli")]
+    #[cfg(any(feature = "cli", test, fuzzing))]
     pub fn of_client(silence: Duration) -> Self {
         let silence_millis = silence.as_millis() as i64;
         Self { version: Version::NEWEST, package: Package::Javax, is_postino: true, silence_millis }
@@ -63,7 +63,7 @@ impl Terms {
         Ok(Self {
             version,
             package: Package::of_client(client_version.as_ref().and_then(Value::as_str)),
-            #[cfg(feature = "cli")]
+            #[cfg(any(feature = "cli", test, fuzzing))]
             is_postino: options.get("ProviderName") == Some(NAME.into()),
             silence_millis: silence_millis.unwrap_or(0).clamp(0, LONGEST_SILENCE_MILLIS),
         })

@@ -4,7 +4,7 @@
 //! what the broker says into frames.
 
 mod advisory;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", test, fuzzing))]
 pub mod client;
 mod codes;
 mod events;

@@ -179,6 +179,10 @@ impl<P: Protocol> Protocol for WebSocket<P> {
         self.inner.wants_input()
     }
 
+    fn kept_bytes(&self) -> usize {
+        self.stream.len()
+    }
+
     fn liveness(&self) -> Option<Liveness> {
         self.inner.liveness()
     }

@@ -12,7 +12,7 @@ use crate::store::StoreError;
 const FORMAT: u32 = 1;
 pub const FORMAT_FILE: &str = "postino.format";
 const FORMAT_PREFIX: &str = "postino store format ";
-const SYNCED_FILE: &str = "synced";
+pub const SYNCED_FILE: &str = "synced";
 pub const DATABASE: &str = "rocksdb";
 
 /// Holds the folder's lock until it is dropped.

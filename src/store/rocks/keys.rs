@@ -51,6 +51,17 @@ pub fn number(key: &[u8], place: usize) -> Result<u64, StoreError> {
     Ok(u64::from_be_bytes(*bytes))
 }
 
+/// All the numbers of a key that has so many, and nothing else.
+pub fn numbers<const N: usize>(key: &[u8]) -> Result<[u64; N], StoreError> {
+    let numbers = match key.get(1..).unwrap_or_default().as_chunks() {
+        (chunks, []) => <[_; N]>::try_from(chunks).ok(),
+        _ => None,
+    };
+    let numbers =
+        numbers.ok_or_else(|| StoreError::Damaged("a key has the wrong length".into()))?;
+    Ok(numbers.map(u64::from_be_bytes))
+}
+
 pub fn shelf_letter(shelf: Shelf) -> u8 {
     if shelf == Shelf::Kept { KEPT } else { SPILLED }
 }

@@ -47,7 +47,7 @@ pub fn follow(database: &Path, flushed: u64) -> Result<(Vec<Log>, u64), StoreErr
         let (before, mut good_bytes, mut newest) = (reached, 0, None);
         let read = records(&file, number, |write, end| {
             newest = write.or(newest);
-            gap |= write.is_some_and(|write| write > reached + 1);
+            gap |= write.is_some_and(|write| write > reached.saturating_add(1));
             if !gap {
                 (reached, good_bytes) = (reached.max(write.unwrap_or(0)), end);
             }
@@ -101,11 +101,14 @@ fn records(file: &Path, log: u64, mut found: impl FnMut(Option<u64>, u64)) -> io
 }
 
 fn fragment<'a>(block: &mut &'a [u8], log: u64) -> Option<(u8, &'a [u8])> {
-    let (checksum, rest) = block.split_first_chunk()?;
+    let (stored, rest) = block.split_first_chunk()?;
     let (length, rest) = rest.split_first_chunk()?;
     let (checked, rest) = rest.split_at_checked(5 + usize::from(u16::from_le_bytes(*length)))?;
-    let masked = crc32c::crc32c(checked).rotate_right(15).wrapping_add(0xa282_ead8);
     *block = rest;
-    (masked.to_le_bytes() == *checksum && checked[1..5] == (log as u32).to_le_bytes())
+    (checksum(checked).to_le_bytes() == *stored && checked[1..5] == (log as u32).to_le_bytes())
         .then(|| (checked[0], &checked[5..]))
+}
+
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
 }

@@ -7,6 +7,8 @@ mod backup;
 mod database;
 mod editor;
 mod folder;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gauge;
 mod keys;
 mod log;

@@ -86,6 +86,17 @@ pub fn pages<'a>(
     let key = |position| keys::page(shelf, backlog, position);
     scan(snapshot, database.index(), key(locate(span.start).0)..key(span.end)).map(|found| {
         let (key, page) = found?;
-        Ok((Position(keys::number(&key, 1)?), page))
+        Ok((place(&key, &page)?.1, page))
     })
+}
+
+/// The backlog and the first position of a stored page, if all its positions can be.
+pub fn place(key: &[u8], page: &Page) -> Result<(BacklogId, Position), StoreError> {
+    let [backlog, first] = keys::numbers(key)?;
+    let starts_a_page = Position(first) < Position::END && first % PAGE_SLOTS == 0;
+    let steps = page.iter().map(|slot| u64::from(slot.step)).chain([PAGE_SLOTS]);
+    match starts_a_page && steps.is_sorted_by(|one, next| one < next) {
+        true => Ok((BacklogId(backlog), Position(first))),
+        false => Err(StoreError::Damaged("a page has positions that cannot be".into())),
+    }
 }

@@ -109,7 +109,6 @@ impl Edit<'_> {
                 self.release(shelf, slot.pack);
             }
         }
-        self.count_out(id, gone.len() as u64, gone.iter().map(|slot| u64::from(slot.size)).sum());
-        Ok(())
+        self.count_out(id, gone.len() as u64, gone.iter().map(|slot| u64::from(slot.size)).sum())
     }
 }

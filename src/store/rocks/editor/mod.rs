@@ -303,16 +303,23 @@ impl Edit<'_> {
             self.release(shelf, slot.pack);
         }
         self.note_waste(shelf, slot.pack, slot.size.into());
-        self.count_out((backlog, position, shelf), 1, slot.size.into());
-        Ok(())
+        self.count_out((backlog, position, shelf), 1, slot.size.into())
     }
 
-    fn count_out(&mut self, (backlog, position, shelf): PageId, messages: u64, bytes: u64) {
+    fn count_out(
+        &mut self,
+        (backlog, position, shelf): PageId,
+        messages: u64,
+        bytes: u64,
+    ) -> Result<(), StoreError> {
         if let Some(tally) = self.tally(backlog, shelf) {
-            tally.counts[position.lane()] -= messages;
-            tally.bytes -= bytes;
+            let count = &mut tally.counts[position.lane()];
+            let left = count.checked_sub(messages).zip(tally.bytes.checked_sub(bytes));
+            let problem = || StoreError::Damaged("a backlog has more than is on record".into());
+            (*count, tally.bytes) = left.ok_or_else(problem)?;
             tally.first_expiry.take_if(|_| tally.bytes == 0);
         }
+        Ok(())
     }
 
     fn release(&mut self, shelf: Shelf, pack: PackId) {

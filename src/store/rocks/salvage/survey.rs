@@ -1,6 +1,6 @@
 //! Goes through every kind of record, keeps what can be read, and sums it up afresh.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::{HashMap, HashSet};
 use serde::de::DeserializeOwned;
@@ -11,7 +11,8 @@ use super::{
     target::{Family, Target},
 };
 use crate::{
-    message::Message,
+    command::Xid,
+    message::{Message, ProducerId},
     store::{
         BacklogId, Branch, Definition, Position, RUN_BITS, Schedule, Shelf, StoreError, Tally,
         rocks::{
@@ -25,6 +26,9 @@ use crate::{
 
 const INDEX: Family = Database::index;
 const BODIES: Family = Database::bodies;
+
+/// Above it, a salvaged store would have no numbers left for its own runs.
+const HIGHEST_ID: u64 = 1 << 63;
 
 type Outcome = Result<(), StoreError>;
 
@@ -63,25 +67,26 @@ impl<'a> Survey<'a> {
         })?;
         self.each(INDEX, keys::KEPT, Self::page)?;
         self.each(BODIES, keys::BRANCH, |survey, key, mut branch: Branch| {
+            decode::<Xid>(&key[1..])?;
             branch.acks.retain(|(id, it)| survey.locked.get(&(*id, it.position)) == Some(&true));
             survey.report.branches += 1;
             survey.put(BODIES, key, &encode(&branch))
         })?;
         self.each(BODIES, keys::SCHEDULE, |survey, key, schedule: Schedule| {
+            keys::numbers::<2>(key)?;
             survey.report.schedules += 1;
             survey.put(BODIES, key, &encode(&schedule))
         })?;
         // Nothing of these is copied, but a broker would stop at damage in them.
         self.scan(BODIES, keys::SPILLED, |_, _, _| Ok(()))?;
-        for kind in [keys::HOLDERS, keys::SPILLED] {
-            self.scan(INDEX, kind, |_, _, _| Ok(()))?;
-        }
+        self.each(INDEX, keys::HOLDERS, |_, _, _: i64| Ok(()))?;
+        self.each(INDEX, keys::SPILLED, |_, _, ()| Ok(()))?;
         self.close_accounts()?;
         // After a loss, a message that is sent again may be no duplicate.
         let is_whole = self.report.problems.is_empty();
-        self.scan(INDEX, keys::PRODUCER, |survey, key, record| match is_whole {
-            true => survey.put(INDEX, key, record),
-            false => Ok(()),
+        self.each(INDEX, keys::PRODUCER, |survey, key, runs: Vec<Range<i64>>| {
+            decode::<ProducerId>(&key[1..])?;
+            if is_whole { survey.put(INDEX, key, &encode(&runs)) } else { Ok(()) }
         })?;
         self.copy_identity()?;
         self.scan(BODIES, keys::KEPT, Self::pack)?;
@@ -90,16 +95,24 @@ impl<'a> Survey<'a> {
     }
 
     fn read_backlogs(&mut self) -> Outcome {
-        let id = |key: &[u8]| keys::number(key, 0).map(BacklogId);
+        let id = |key: &[u8]| match keys::numbers(key)? {
+            [id @ ..HIGHEST_ID] => Ok(BacklogId(id)),
+            _ => Err(StoreError::Damaged("a backlog has a number that cannot be".into())),
+        };
         self.each(INDEX, keys::DEFINITION, |survey, key, definition: Definition| {
+            let id = id(key)?;
             survey.put(INDEX, key, &encode(&definition))?;
             let (stored, found, unreadable) = Default::default();
-            survey.accounts.insert(id(key)?, Account { definition, stored, found, unreadable });
+            survey.accounts.insert(id, Account { definition, stored, found, unreadable });
             Ok(())
         })?;
         self.each(INDEX, keys::TALLY, |survey, key, tally| {
             survey.accounts.entry(id(key)?).and_modify(|account| account.stored = tally);
             Ok(())
+        })?;
+        self.each(INDEX, keys::PAUSED, |survey, key, ()| {
+            let is_known = survey.accounts.contains_key(&id(key)?);
+            if is_known { survey.put(INDEX, key, &encode(&())) } else { Ok(()) }
         })?;
         self.each(INDEX, keys::DOOMED, |survey, key, ()| {
             id(key).map(|id| _ = survey.doomed.insert(id))
@@ -107,7 +120,7 @@ impl<'a> Survey<'a> {
     }
 
     fn page(&mut self, key: &[u8], slots: Page) -> Outcome {
-        let (id, first) = (BacklogId(keys::number(key, 0)?), keys::number(key, 1)?);
+        let (id, first) = page::place(key, &slots)?;
         if self.doomed.contains(&id) {
             self.packs.extend(slots.iter().map(|slot| slot.pack.number()));
         }
@@ -116,7 +129,7 @@ impl<'a> Survey<'a> {
         }
         let (mut packs, mut good) = (HashMap::default(), Page::new());
         for pack in slots.iter().map(|slot| slot.pack).collect::<HashSet<_>>() {
-            packs.insert(pack, self.copy_pack(pack)?);
+            packs.insert(pack, self.read_pack(pack)?);
         }
         let account = self.accounts.get_mut(&id).expect("just looked up");
         for slot in slots {
@@ -125,7 +138,7 @@ impl<'a> Survey<'a> {
                 account.unreadable += 1;
                 continue;
             }
-            let position = Position(first + u64::from(slot.step));
+            let position = Position(first.0 + u64::from(slot.step));
             account.found.count(position, slot.size, slot.expiration);
             self.locked.entry((id, position)).and_modify(|found| *found = true);
             good.push_back(slot);
@@ -134,24 +147,26 @@ impl<'a> Survey<'a> {
             if let PackId::Shared(number) = pack {
                 *self.holders.entry(number).or_default() += 1;
             }
+            if let Some(bytes) = packs[&pack].as_ref().filter(|_| self.packs.insert(pack.number()))
+            {
+                self.put(BODIES, &keys::pack(Shelf::Kept, pack.number()), bytes)?;
+            }
         }
         if good.is_empty() { Ok(()) } else { self.put(INDEX, key, &encode(&good)) }
     }
 
-    fn copy_pack(&mut self, pack: PackId) -> Result<Option<Vec<u8>>, StoreError> {
+    fn read_pack(&mut self, pack: PackId) -> Result<Option<Vec<u8>>, StoreError> {
         let (database, key) = (&self.source.database, keys::pack(Shelf::Kept, pack.number()));
         let read = database.0.get_cf(database.bodies(), &key).map_err(Into::into);
-        let Some(bytes) = self.report.note(read)?.flatten() else { return Ok(None) };
-        if self.packs.insert(pack.number()) {
-            self.put(BODIES, &key, &bytes)?;
-        }
-        Ok(Some(bytes))
+        Ok(self.report.note(read)?.flatten())
     }
 
     fn close_accounts(&mut self) -> Outcome {
-        let total = |tally: &Tally| tally.counts.iter().sum::<u64>();
-        if self.accounts.values().any(|it| it.stored.counts != it.found.counts || it.unreadable > 0)
-        {
+        let total = |tally: &Tally| tally.counts.into_iter().fold(0, u64::saturating_add);
+        let differs = |Account { stored, found, unreadable, .. }: &Account| {
+            (stored.counts, stored.bytes) != (found.counts, found.bytes) || *unreadable > 0
+        };
+        if self.accounts.values().any(differs) {
             self.report.problems.insert("the messages found are not those on record".into());
         }
         for (id, Account { definition, stored, mut found, unreadable }) in

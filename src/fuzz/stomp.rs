@@ -18,7 +18,7 @@ const UPGRADE: &[u8] = b"GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: webso
     Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
 
 /// The first byte chooses the version, the carrier, and what has been said before the rest.
-pub fn converse(data: &[u8]) {
+pub fn stomp(data: &[u8]) {
     let [choice, rest @ ..] = data else { return };
     let opening = format!(
         "CONNECT\naccept-version:1.{}\n\n\0SUBSCRIBE\nid:s\ndestination:q\nack:{}\n\n\0\

@@ -1,20 +1,20 @@
-//! What each fuzzer does with its bytes. None may panic, hang or allocate much.
+//! What clients can send, as raw bytes.
 
 use std::{iter, sync::Arc, time::Duration};
 
 use bytes::{Buf, BytesMut};
 
+use super::{edited, frames::*};
 use crate::{
+    broker::schedule,
     command::{Answer, Cause, Command, ConsumerId, Delivery, Event, Request, SessionId, Tag},
     config::Limits,
-    frames::*,
     message::{Body, BodyKind, Destination, Message, MessageId, Properties, Value},
     protocol::{
         Output, Protocol,
         native::{ClientSide, Native},
         openwire::OpenWire,
     },
-    schedule,
     selector::{Selector, SelectorIndex},
 };
 
@@ -87,24 +87,12 @@ pub fn openwire(data: &[u8]) {
     let place = usize::from(*choice % 16);
     let opening = frames[..place.min(2)].concat();
     let input = match sound.into_iter().nth(place) {
-        Some(frame) => edited(frame, rest).framed(),
+        Some(frame) => Wire(edited(frame.0, rest)).framed(),
         None if place == 10 => return drop(converse(open_wire, rest)),
         None if place == 11 => rest.to_vec(),
         None => Wire(rest.to_vec()).framed(),
     };
     converse(open_wire, &[opening, input, frames[5].clone()].concat());
-}
-
-fn edited(Wire(mut frame): Wire, edits: &[u8]) -> Wire {
-    for &[kind, high, low, byte] in edits.as_chunks().0 {
-        let at = usize::from(u16::from_be_bytes([high, low])) % frame.len();
-        match kind % 4 {
-            0 => frame.insert(at, byte),
-            1 if frame.len() > 1 => drop(frame.remove(at)),
-            _ => frame[at] = byte,
-        }
-    }
-    Wire(frame)
 }
 
 /// Both sides: the bytes as they are, and as the inside of one frame.
