@@ -2,8 +2,8 @@
 
 use std::{cell::Cell, ops::Range, time::Duration};
 
+use nix::sys::signal::Signal;
 use postino::{Message, Priority};
-use rustix::process::Signal;
 use tokio::{time::sleep, try_join};
 
 use crate::{
@@ -94,8 +94,8 @@ async fn rates_and_restarts() -> Result {
     let (tenth, full) = (deep.rates_at(TENTH).await?, deep.rates_at(FULL).await?);
     let [sending, draining] = [0, 1].map(|rate| 100.0 * full[rate] / tenth[rate]);
     println!("  full depth against a tenth: sending {sending:.0}%, draining {draining:.0}%");
-    deep.restart(Signal::TERM, "a clean stop").await?;
-    deep.restart(Signal::KILL, "kill -9").await?;
+    deep.restart(Signal::SIGTERM, "a clean stop").await?;
+    deep.restart(Signal::SIGKILL, "kill -9").await?;
     println!("  peak resident memory over all of it: {:.0} MiB", deep.server.peak_mib()?);
     Ok(())
 }
@@ -123,7 +123,7 @@ async fn selector_and_priority() -> Result {
 
     queue.send(numbered(TENTH + 1).priority(Priority::HIGHEST)).await?;
     session.connection().close().await?;
-    server.restart(Signal::TERM).await?;
+    server.restart(Signal::SIGTERM).await?;
     check!("messages in the queue", server.holds(QUEUE).await?, TENTH + 1);
     let mut consumer = server.session().await?.queue(QUEUE).consumer().start().await?;
     let urgent = timed(take(&mut consumer, TENTH + 1..TENTH + 2)).await?;

@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use nix::sys::{
+    resource::{Resource, getrlimit, setrlimit},
+    signal::Signal,
+};
 
 use crate::{
     Result, scaled,
@@ -22,8 +25,8 @@ const PUBLISHES: u64 = scaled(100, 10);
 const AT_ONCE: usize = 200;
 
 pub async fn run() -> Result {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
+    let files = Resource::RLIMIT_NOFILE;
+    getrlimit(files).and_then(|(_, hard)| setrlimit(files, hard, hard))?;
     compare("queues with a message each", QUEUES, queues).await?;
     compare("connections with a queue consumer each", CONNECTIONS, connections).await?;
     let what = format!("durable subscriptions to {PUBLISHES} messages on one topic");
@@ -94,7 +97,7 @@ async fn queues(trial: &mut Trial, count: u64) -> Result {
     each(0..count, async |number| Ok(session.queue(name(number)).send(numbered(number)).await?))
         .await?;
     trial.step("publish", count).await?;
-    trial.server.restart(Signal::TERM).await?;
+    trial.server.restart(Signal::SIGTERM).await?;
     trial.step("restart", count).await?;
 
     let session = trial.server.session().await?;
@@ -119,7 +122,7 @@ async fn connections(trial: &mut Trial, count: u64) -> Result {
     let session = |number| &sessions[number as usize];
     each(0..count, async |it| Ok(session(it).queue(name(it)).send(numbered(it)).await?)).await?;
     trial.step("publish", count).await?;
-    trial.server.restart(Signal::TERM).await?;
+    trial.server.restart(Signal::SIGTERM).await?;
     each(sessions, async |session| {
         // This waits until its socket is closed. That the broker has gone is no news.
         let _ = session.connection().close().await;
@@ -151,7 +154,7 @@ async fn subscriptions(trial: &mut Trial, count: u64) -> Result {
     trial.step("create", 0).await?;
     send(&session, &topic, (0..PUBLISHES).map(numbered)).await?;
     trial.step("publish", count * PUBLISHES).await?;
-    trial.server.restart(Signal::TERM).await?;
+    trial.server.restart(Signal::SIGTERM).await?;
     trial.step("restart", count * PUBLISHES).await?;
 
     let session = trial.server.session_as("subscriber").await?;

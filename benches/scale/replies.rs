@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
+use nix::sys::signal::Signal;
 use postino::Session;
-use rustix::process::Signal;
 
 use crate::{
     Result, scaled,
@@ -29,7 +29,7 @@ pub async fn run() -> Result {
         send(&session, &session.queue("replies"), orphans).await?;
         session.connection().close().await?;
         measure(&server, persistent, &format!("{ORPHANS} orphans"), Some(empty)).await?;
-        server.restart(Signal::TERM).await?;
+        server.restart(Signal::SIGTERM).await?;
         measure(&server, persistent, "the same, restarted", Some(empty)).await?;
         check!("replies left", server.holds("replies").await?, ORPHANS);
     }

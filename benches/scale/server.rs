@@ -8,8 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use postino::{AckMode, ConnectOptions, Connection, Counters, Session};
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::{
@@ -57,9 +60,9 @@ impl Server {
     /// Ends it with this signal, and returns how long the next process took to be ready.
     pub async fn restart(&mut self, signal: Signal) -> Result<Duration> {
         self.earlier_peak_mib = self.peak_mib()?;
-        kill_process(self.pid()?, signal)?;
+        kill(self.pid()?, signal)?;
         let status = self.process.child.wait().await?;
-        check!("a clean stop", status.success(), signal != Signal::KILL);
+        check!("a clean stop", status.success(), signal != Signal::SIGKILL);
         let started = Instant::now();
         self.process = Process::start(self.folder.path()).await?;
         Ok(started.elapsed())
@@ -138,11 +141,11 @@ impl Server {
     }
 
     fn in_proc(&self, file: &str) -> Result<String> {
-        Ok(format!("/proc/{}/{file}", self.pid()?.as_raw_nonzero()))
+        Ok(format!("/proc/{}/{file}", self.pid()?))
     }
 
     fn pid(&self) -> Result<Pid> {
-        let pid = self.process.child.id().and_then(|id| Pid::from_raw(id as i32));
+        let pid = self.process.child.id().map(|id| Pid::from_raw(id as i32));
         Ok(pid.ok_or("the broker has ended")?)
     }
 }

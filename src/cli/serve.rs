@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::future::select;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -62,8 +62,8 @@ impl Serve {
 
 /// The usual soft limit of 1,024 would leave room for few connections.
 fn allow_many_files() {
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+    let files = Resource::RLIMIT_NOFILE;
+    if let Err(error) = getrlimit(files).and_then(|(_, hard)| setrlimit(files, hard, hard)) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }

@@ -1,12 +1,13 @@
 //! Shares out the files that the process may open, so that sockets never take the store's.
 
-use rustix::process::{Resource, getrlimit};
+use nix::sys::resource::{Resource, getrlimit};
 
 /// For the store, the admin port, and a program that embeds the broker.
 const RESERVED: usize = 2048;
 
 fn allowed() -> usize {
-    getrlimit(Resource::Nofile).current.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX)
+    let soft = getrlimit(Resource::RLIMIT_NOFILE).ok().and_then(|(soft, _)| soft.try_into().ok());
+    soft.unwrap_or(usize::MAX)
 }
 
 pub fn for_clients() -> usize {

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use postino::ConnectOptions;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 
 use crate::{
@@ -21,8 +21,8 @@ fn server_with_files(ulimit: &str) -> Server {
 }
 
 async fn silent_sockets(server: &Server, count: usize) -> Vec<Socket> {
-    let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let files = Resource::RLIMIT_NOFILE;
+    let _ = getrlimit(files).and_then(|(_, hard)| setrlimit(files, hard, hard));
     let mut sockets = Vec::new();
     for _ in 0..count {
         sockets.push(Socket::to(server.addresses[0]).await);

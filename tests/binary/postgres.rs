@@ -2,8 +2,8 @@
 
 use std::{path::Path, process::Command, time::Duration};
 
+use nix::sys::signal::Signal;
 use postino::{AckMode, Broker, Message};
-use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::time::timeout;
 
@@ -46,7 +46,7 @@ async fn a_lone_broker_holds_its_clients_while_the_database_is_away() {
     let said = server.banner.join("\n") + &server.log();
     assert_says(&said, "  store   postgres://postino@127.0.0.1:");
     assert!(!said.contains(password(&database.url)), "{said}");
-    server.stop(Signal::TERM).await;
+    server.stop(Signal::SIGTERM).await;
 }
 
 #[tokio::test]
@@ -127,14 +127,14 @@ async fn a_broker_is_moved_to_a_database_and_back() {
     server.queue("q").await.send("from the folder").await.unwrap();
     let (is_done, said) = copy(server.folder.path(), &["--to", &url]);
     assert!(!is_done && said.contains("is in use by another broker"), "{said}");
-    let folder = server.stop(Signal::TERM).await;
+    let folder = server.stop(Signal::SIGTERM).await;
     let (is_done, said) = copy(folder.path(), &["--to", &url]);
     assert!(is_done && !said.contains(password(&url)), "{said}");
     assert_says(&said, "is a verified copy of postino-data\n  messages   1 in 1 queues");
 
     let server = serve_on(&url);
     server.queue("q").await.send("from the database").await.unwrap();
-    server.stop(Signal::TERM).await;
+    server.stop(Signal::SIGTERM).await;
     let (is_done, said) = copy(folder.path(), &["--from", &url, "--to", "postino-data"]);
     assert!(!is_done && said.contains("already holds a broker's data"), "{said}");
     assert!(copy(folder.path(), &["--from", &url, "--to", "back"]).0);
@@ -147,8 +147,8 @@ async fn a_broker_is_moved_to_a_database_and_back() {
 async fn a_copy_that_did_not_finish_is_not_served() {
     let (server, url) = (Server::start(), Postgres::shared().database());
     server.queue("q").await.send("left behind").await.unwrap();
-    let folder = server.stop(Signal::TERM).await;
-    serve_on(&url).stop(Signal::TERM).await;
+    let folder = server.stop(Signal::SIGTERM).await;
+    serve_on(&url).stop(Signal::SIGTERM).await;
     Postgres::shared()
         .sql(&url, "alter table postino.messages add constraint refuses check (false)");
     assert!(!copy(folder.path(), &["--to", &url]).0);

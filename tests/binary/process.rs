@@ -10,8 +10,11 @@ use std::{
     time::Duration,
 };
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use postino::{AckMode, ConnectOptions, Connection, Consumer, Endpoint, Received, Session};
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
@@ -115,7 +118,7 @@ impl Server {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process.0), signal).unwrap();
+        kill(Pid::from_raw(self.process.0.id() as i32), signal).unwrap();
     }
 
     /// Returns its folder, once it has ended with status 0.
@@ -126,7 +129,7 @@ impl Server {
     }
 
     pub async fn killed_and_started(mut self) -> Self {
-        self.signal(Signal::KILL);
+        self.signal(Signal::SIGKILL);
         self.process.ended().await;
         Self::start_in(self.folder, &ANY_PORTS)
     }

@@ -8,8 +8,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use nix::sys::signal::Signal;
 use postino::{AckMode, ConnectOptions, Connection, Error, Result};
-use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::process::*;
@@ -153,7 +153,7 @@ async fn a_bad_reload_changes_nothing_and_a_good_one_reaches_what_exists() {
     let undeclared = server.queue("declared").await.send("x").await;
     assert!(matches!(undeclared, Err(Error::InvalidDestination(_))), "{undeclared:?}");
 
-    server.signal(Signal::HUP);
+    server.signal(Signal::SIGHUP);
     logged(&server, "only with a restart", 2).await;
     for line in server.log().lines() {
         let entry: serde_json::Value = serde_json::from_str(line).unwrap();

@@ -2,8 +2,8 @@
 
 use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt, path::Path};
 
+use nix::{sys::signal::Signal, unistd::geteuid};
 use postino::AckMode;
-use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
 use crate::process::*;
@@ -52,7 +52,7 @@ async fn it_is_healthy_and_ready_once_it_says_so() {
 
 #[tokio::test]
 async fn a_signal_stops_it_cleanly_and_keeps_what_was_confirmed() {
-    for signal in [Signal::TERM, Signal::INT] {
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
         let server = Server::start();
         let queue = server.queue("q").await;
         for text in ["consumed", "held", "waiting"] {

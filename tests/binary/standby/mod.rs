@@ -11,8 +11,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use nix::sys::signal::Signal;
 use postino::{AckMode, ConnectOptions, Error, testkit::Stress};
-use rustix::process::Signal;
 use tokio::{net::TcpStream, sync::watch, task::spawn_blocking, time::sleep};
 
 use self::{node::Node, witness::Witnesses};
@@ -68,9 +68,9 @@ async fn inflict(upset: Upset, active: &mut Node, database: &Arc<Postgres>) {
         })
     };
     match upset {
-        Upset::Stopped => assert_eq!(active.end(Signal::TERM).await, Some(0)),
-        Upset::Killed => drop(active.end(Signal::KILL).await),
-        Upset::Frozen => active.signal(Signal::STOP),
+        Upset::Stopped => assert_eq!(active.end(Signal::SIGTERM).await, Some(0)),
+        Upset::Killed => drop(active.end(Signal::SIGKILL).await),
+        Upset::Frozen => active.signal(Signal::SIGSTOP),
         Upset::CutOff => drop(active.is_cut_off.send_replace(true)),
         Upset::DatabaseCrashed => crash_and("", "start").await.unwrap(),
         Upset::DatabaseFailedOver => crash_and("replica", "promote").await.unwrap(),
@@ -80,7 +80,7 @@ async fn inflict(upset: Upset, active: &mut Node, database: &Arc<Postgres>) {
 fn mend(upset: Upset, node: &mut Node) {
     match upset {
         Upset::Stopped | Upset::Killed => node.run(),
-        Upset::Frozen => node.signal(Signal::CONT),
+        Upset::Frozen => node.signal(Signal::SIGCONT),
         Upset::CutOff => drop(node.is_cut_off.send_replace(false)),
         Upset::DatabaseCrashed | Upset::DatabaseFailedOver => {}
     }
@@ -145,7 +145,7 @@ async fn nothing_confirmed_is_lost_and_two_never_confirm_at_once() {
     assert!(witnesses.overlap().is_none(), "{:?}", witnesses.overlap());
     for node in &mut nodes {
         assert!(!node.log().contains("panicked"));
-        assert_eq!(soon(node.end(Signal::TERM)).await, Some(0));
+        assert_eq!(soon(node.end(Signal::SIGTERM)).await, Some(0));
     }
 }
 
@@ -176,9 +176,9 @@ async fn a_standby_is_healthy_but_not_ready_and_takes_no_clients() {
     assert_eq!([standby.status("/healthz").await, standby.status("/readyz").await], ["200", "503"]);
     assert!(TcpStream::connect(standby.address).await.is_err());
 
-    assert_eq!(soon(active.end(Signal::TERM)).await, Some(0));
+    assert_eq!(soon(active.end(Signal::SIGTERM)).await, Some(0));
     until(async || standby.status("/readyz").await == "200").await;
     active.run();
     until(async || active.stands_by()).await;
-    assert_eq!(soon(active.end(Signal::TERM)).await, Some(0));
+    assert_eq!(soon(active.end(Signal::SIGTERM)).await, Some(0));
 }

@@ -6,7 +6,10 @@ use std::{
     process::Stdio,
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
@@ -67,7 +70,7 @@ impl Node {
 
     pub fn signal(&self, signal: Signal) {
         let id = self.process.as_ref().and_then(Child::id).unwrap();
-        kill_process(Pid::from_raw(id as i32).unwrap(), signal).unwrap();
+        kill(Pid::from_raw(id as i32), signal).unwrap();
     }
 
     /// Returns the exit status.
