@@ -1,6 +1,7 @@
 //! The HTTP port for operators: the API, the console, metrics and health checks.
 
 pub mod api;
+mod console;
 mod error;
 mod gate;
 mod metrics;
@@ -64,6 +65,7 @@ pub fn serve(
             .service(web::resource("/healthz").get(async || "ok\n"))
             .service(web::resource("/readyz").get(ready))
             .configure(routes::configure)
+            .configure(console::routes)
             .default_service(web::to(error::no_such_path))
     };
     let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(STOP_SECONDS);
