@@ -67,7 +67,7 @@ async fn each_user_may_do_what_the_table_says_and_no_more() {
 }
 
 /// A failover client's login, with no client id.
-fn login(connection: &str, user: &str) -> Wire {
+pub fn login(connection: &str, user: &str) -> Wire {
     let start = ask(3, 1).then(object(120).str(connection)).then(null()).str("secret").str(user);
     start.then(null()).raw(&[0, 1, 1, 1, 0]).then(null())
 }

@@ -21,4 +21,5 @@ mod reloading;
 mod serving;
 mod socket;
 mod standby;
+mod trespassing;
 mod why;

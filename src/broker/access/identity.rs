@@ -174,12 +174,14 @@ impl Identity {
         Err(Cause::Denied.because(reason))
     }
 
-    /// Sets `JMSXUserID`, whatever the sender says that it is.
+    /// Sets `JMSXUserID`, whatever the sender says that it is, and drops an origin that it may not
+    /// send to: an operator's retry would take the message there.
     pub fn sign(&self, message: &mut Message) {
         if let Who::Program = self.who {
             return;
         }
         message.user = self.user().cloned();
+        message.original_destination.take_if(|origin| !self.may(Permission::Send, origin));
         // Some clients would show a property of that name in the header's place.
         if !self.is_unrestricted() && message.properties.get(USER_PROPERTY).is_some() {
             message.properties = message.properties.edited(&[USER_PROPERTY], &[]);

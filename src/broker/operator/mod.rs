@@ -72,7 +72,12 @@ impl Operator {
     fn target(&self, text: &str, permission: Permission) -> Result<Target, Refusal> {
         if let Some(id) = BacklogId::of_subscription(text) {
             let found = self.hub.registry().find_subscription(id).ok_or_else(|| missing(text))?;
-            self.identity.check(permission, &found.destination)?;
+            if !self.may(permission, &found.destination) {
+                // Ids can be guessed, so it does not say which topic that is.
+                let (who, grant) = (&self.identity, permission.name());
+                let reason = format!("{who} has not been granted {grant} on the topic of {text}");
+                return Err(Cause::Denied.because(reason));
+            }
             return Ok(Target::Backlog(Box::new(found)));
         }
         let name = destination(text);

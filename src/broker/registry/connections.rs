@@ -92,7 +92,10 @@ impl Registry {
         identity: &Identity,
         sole: bool,
     ) -> Result<Option<Arc<Peer>>, Refusal> {
-        login.client_id.iter().try_for_each(|id| self.check_not_anothers(id, identity))?;
+        // A fixed id is its user's, whatever another has called a connection.
+        if identity.client_id(None)?.is_none() {
+            login.client_id.iter().try_for_each(|id| self.check_not_anothers(id, identity))?;
+        }
         let Connections { by_name, by_client_id, .. } = &mut self.connections;
         if let Some(id) = &login.client_id {
             match by_client_id.get(id) {
@@ -126,9 +129,11 @@ impl Registry {
     /// The name is kept for its user if the client `may_return`, and also if replies to its
     /// temporary destinations may still be on their way.
     pub fn log_out(&mut self, peer: &Peer, login: &Login, may_return: bool, had_temporaries: bool) {
-        if self.connections.by_name.remove(&login.name).is_none() {
+        // An operator's own connection is not listed, and a client may have taken its name.
+        if self.connections.by_name.get(&login.name).is_none_or(|(it, _)| it.id != peer.id) {
             return;
         }
+        self.connections.by_name.remove(&login.name);
         let holders = &mut self.connections.by_client_id;
         if let Some(id) = &login.client_id
             && holders.get(id).is_some_and(|holder| holder.id == peer.id)

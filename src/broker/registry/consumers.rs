@@ -134,7 +134,8 @@ impl Registry {
                 self.ensure(queue, None);
             }
         }
-        sources.extend(self.covered(&queues).iter().filter_map(|name| self.existing_queue(name)));
+        let covered = self.covered(&queues).into_iter().filter(|name| is_within(name, &queues));
+        sources.extend(covered.filter_map(|name| self.existing_queue(&name)));
         // A browser is counted too, so that its queue is not deleted under it.
         queues.iter().for_each(|queue| self.consumers_by_queue.insert(queue, key));
 
@@ -181,8 +182,10 @@ impl Registry {
     /// Gives a new queue the consumers whose patterns cover it.
     pub(super) fn offer_queue(&self, name: &Destination, queue: &QueueHandle) {
         for key in self.consumers_by_queue.covering(name) {
-            let Some(Registered { applicant, .. }) = self.consumers.get(&key) else { continue };
-            if !applicant.consume.browse {
+            let Some(Registered { applicant, members, .. }) = self.consumers.get(&key) else {
+                continue;
+            };
+            if !applicant.consume.browse && is_within(name, members) {
                 let tasks = vec![Task::AddSource(key, queue.clone())];
                 applicant.session.do_send(Tasks { tasks, latch: None });
             }
@@ -215,6 +218,12 @@ impl Registry {
             self.advise_consumer(&registered, false);
         }
     }
+}
+
+/// For a queue that the members cover. A virtual queue can be named by a pattern, and the one for
+/// `>` holds more than a consumer of `*` has been granted.
+fn is_within(queue: &Destination, members: &[Destination]) -> bool {
+    !queue.is_pattern() || members.iter().any(|member| member.includes(queue))
 }
 
 /// A temporary destination needs no grant, since only its owner can consume from it.
