@@ -125,4 +125,11 @@ impl Message {
         let original = self.original_destination.as_ref().unwrap_or(&self.destination).clone();
         Self { destination, original_destination: Some(original), ..self.clone() }
     }
+
+    /// About its size once its body is decoded. Deflate can shrink a body a thousandfold, so this
+    /// is an eighth of the truth at worst.
+    pub fn size_to_show(&self) -> usize {
+        let is_compressed = matches!(self.body, Body::OpenWire { compressed: true, .. });
+        self.size() + if is_compressed { 128 * self.body.encoded_len() } else { 0 }
+    }
 }

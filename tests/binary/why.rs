@@ -177,3 +177,34 @@ async fn a_limit() {
         assert_says(&why(&server, "q", &["no-consumer", "limit"]).await, words);
     }
 }
+
+#[tokio::test]
+async fn a_virtual_topic_is_stuck_where_its_queues_are() {
+    let server = Server::start();
+    let session = server.session(AckMode::Auto).await;
+    session.queue("Consumer.A.VirtualTopic.T").create().await.unwrap();
+    session.topic("VirtualTopic.T").send("a").await.unwrap();
+    let said = why(&server, "topic://VirtualTopic.T", &["no-consumer"]).await;
+    assert_says(&said, "queue://Consumer.A.VirtualTopic.T has no consumer");
+}
+
+#[tokio::test]
+async fn a_message_in_many_subscriptions_is_explained_for_ten() {
+    let server = Server::start();
+    for name in 0..12 {
+        let new = json!({"topic": "t", "name": name.to_string(), "shared": true});
+        server.call("POST /api/subscriptions", new).await;
+    }
+    let ids = server.call("POST /api/messages", json!([{"destination": "topic://t"}])).await;
+    let query = format!("topic://t&message={}", ids[0].as_str().unwrap());
+    why(&server, &query, &["no-consumer"; 10]).await;
+}
+
+#[tokio::test]
+async fn the_schedules_of_other_queues_are_not_searched_to_their_end() {
+    let (server, hour) = (Server::start(), Duration::from_secs(3600));
+    send(&server, (0..10).map(|_| Message::bytes(vec![0; 4 << 20]).delay(hour))).await;
+    server.queue("idle").await.create().await.unwrap();
+    assert_says(&why(&server, "idle", &["empty"]).await, "too many schedules");
+    assert_says(&why(&server, "q", &["scheduled"]).await, "At least 8 messages");
+}

@@ -7,7 +7,7 @@ use super::{
     scan::{self, PAGE_BYTES, PAGE_TIME},
 };
 use crate::{
-    broker::{connection::parse_selector, journal::Job},
+    broker::{connection::parse_selector, journal::Job, registry::names},
     command::{Refusal, reports::Progress},
     config::Permission,
     message::{Destination, Timestamp},
@@ -17,23 +17,26 @@ use crate::{
 
 /// The schedules for some destinations, in the order of their times.
 pub(super) struct Timetable {
-    /// `None` for all.
-    pattern: Option<Destination>,
+    /// Names and patterns; none for all.
+    members: Vec<Destination>,
     permission: Permission,
     selector: Option<Arc<Selector>>,
     pub left: Range<Due>,
 }
 
 impl Timetable {
-    pub fn of(pattern: Option<Destination>, permission: Permission) -> Self {
+    pub fn of(members: Vec<Destination>, permission: Permission) -> Self {
         let left = Due::at(0)..Due { time: Timestamp::MAX, id: u64::MAX };
-        Self { pattern, permission, selector: None, left }
+        Self { members, permission, selector: None, left }
     }
 
     async fn start(pick: Pick<'_>, permission: Permission) -> Result<Self, Refusal> {
-        let pattern = (!pick.target.is_empty()).then(|| super::destination(pick.target));
+        let members = match pick.target {
+            "" => Vec::new(),
+            target => names::members(&super::destination(target))?,
+        };
         let selector = parse_selector(pick.selector.unwrap_or_default().into()).await?;
-        let mut table = Self { selector, ..Self::of(pattern, permission) };
+        let mut table = Self { selector, ..Self::of(members, permission) };
         if let Some(cursor) = pick.cursor {
             let [from, to] =
                 scan::read_numbers(cursor)?.try_into().map_err(|_| scan::bad_cursor())?;
@@ -47,7 +50,8 @@ impl Timetable {
         let (mut schedules, next) = operator.hub.store.due(self.left.clone()).await;
         self.left.start = next.unwrap_or(self.left.end);
         schedules.retain(|(_, Schedule { message, .. })| {
-            self.pattern.as_ref().is_none_or(|it| it.overlaps(&message.destination))
+            let is_wanted = |name: &Destination| self.members.iter().any(|it| it.covers(name));
+            (self.members.is_empty() || message.destination.members().iter().any(is_wanted))
                 && operator.may(self.permission, &message.destination)
         });
         scan::sift(self.selector.clone(), schedules, |it, (_, one)| it.matches(&one.message, 0))
@@ -68,7 +72,7 @@ impl Operator {
                 if messages.len() >= limit || bytes >= PAGE_BYTES {
                     return Ok(Browsed { messages, next: cursor(due..table.left.end) });
                 }
-                bytes += message.size();
+                bytes += message.size_to_show();
                 let place = cursor(due..Due { id: due.id + 1, ..due }).unwrap_or_default();
                 let (state, due) = ("scheduled", Some(due.time));
                 messages.push(Shown { message, place, state, redeliveries: 0, due });
@@ -86,7 +90,7 @@ impl Operator {
         let mut table = Timetable::start(pick, permission).await?;
         let (goes_on, mut count) = (pick.timer(), 0);
         while !table.left.is_empty() {
-            let _none_fires = self.hub.alarm.firing.lock().await;
+            let _none_fires = if cancel { Some(self.hub.alarm.firing.lock().await) } else { None };
             let picked = table.next(self).await?;
             count += picked.len() as u64;
             if cancel && !picked.is_empty() {

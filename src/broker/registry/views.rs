@@ -84,6 +84,12 @@ impl Registry {
         ids.into_iter().filter_map(|id| self.subscription(id, names.get(&id).copied())).collect()
     }
 
+    /// The queues of a virtual topic.
+    pub fn queues_of(&self, topic: &Destination) -> Vec<Backlogged> {
+        let fed = self.feeds_by_topic.covering(topic).into_iter();
+        fed.filter_map(|id| self.find_queue(&self.backlogs.get(&id)?.destination)).collect()
+    }
+
     /// Whether any subscription or virtual topic's queue takes from this topic.
     pub fn is_subscribed_to(&self, topic: &Destination) -> bool {
         !self.feeds_by_topic.covering(topic).is_empty()

@@ -341,9 +341,19 @@ pub fn unwanted(
     (!clauses.is_empty()).then(|| finding("no-selector-matches", [lead].into_iter().chain(clauses)))
 }
 
-pub fn nothing(name: &Destination, id: Option<&str>, dead_letters: &str) -> Finding {
+pub fn nothing(
+    name: &Destination,
+    id: Option<&str>,
+    dead_letters: &str,
+    saw_all_schedules: bool,
+) -> Finding {
     let Some(id) = id else {
-        return finding("empty", [format!("{name} holds no message, so nothing is stuck")]);
+        let lead = format!("{name} holds no message, so nothing is stuck");
+        let doubt = "some may be scheduled for it: the broker has too many schedules to search now";
+        return finding(
+            "empty",
+            [lead].into_iter().chain((!saw_all_schedules).then(|| doubt.into())),
+        );
     };
     let fates = format!(
         "it has been consumed, has expired, is in queue://{dead_letters}, or was never sent"

@@ -3,29 +3,28 @@
 mod explain;
 mod words;
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Instant};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
 use futures::future::join_all;
 use tokio::sync::oneshot;
 
 use self::explain::{Facts, Holder, Taker};
-use super::{
-    Operator, Target,
-    scan::{PAGE_TIME, Scan},
-    schedules::Timetable,
-};
+use super::{Operator, Target, scan::Scan, schedules::Timetable};
 use crate::{
     backlog::{Backlog, Sighting, Whereabouts},
     broker::{registry::Backlogged, session, topic::TopicOrder},
     command::{Refusal, reports::Finding},
     config::Permission,
-    message::{Destination, Message},
+    message::{Destination, Message, Timestamp},
     store::{BacklogId, Position, Shelf, Ticket},
 };
 
 /// How many of a topic's subscriptions are explained: those that hold the most.
 const SUBSCRIPTIONS: usize = 10;
+
+/// The schedules of all destinations are kept together. Each read of them is a few MiB.
+const SCHEDULE_READS: usize = 8;
 
 /// The work of a transaction that has not committed.
 struct Pending {
@@ -38,24 +37,35 @@ impl Operator {
     /// With an `id`, about that message alone.
     pub async fn why(&self, target: &str, id: Option<&str>) -> Result<Vec<Finding>, Refusal> {
         let target = self.target(target, Permission::Browse)?;
+        let mut queues = match &target {
+            Target::Backlog(_) => Vec::new(),
+            Target::Topic(name, _) => self.hub.registry().queues_of(name),
+        };
+        queues.retain(|it| self.may(Permission::Browse, &it.destination));
         let (name, mut backlogs) = match &target {
             Target::Backlog(it) => (it.destination.clone(), vec![&**it]),
             Target::Topic(name, subscriptions) => (name.clone(), subscriptions.iter().collect()),
         };
+        backlogs.extend(&queues);
         backlogs.sort_by_cached_key(|it| {
             let counters = it.queue.counters();
-            Reverse(counters.waiting + counters.in_flight)
+            Reverse((counters.waiting + counters.in_flight, counters.paused))
         });
         backlogs.truncate(if id.is_some() { usize::MAX } else { SUBSCRIPTIONS });
 
-        let (pending, mut findings) = (self.pending().await, Vec::new());
+        let (pending, mut findings, mut explained) = (self.pending().await, Vec::new(), 0);
         for backlog in backlogs {
             let facts = match self.facts(backlog, id, &pending).await {
                 // A subscription may end meanwhile.
                 Err(_) if matches!(target, Target::Topic(..)) => continue,
                 facts => facts?,
             };
-            findings.extend(explain::backlog(&facts));
+            let own = explain::backlog(&facts);
+            explained += usize::from(!own.is_empty());
+            findings.extend(own);
+            if explained == SUBSCRIPTIONS {
+                break;
+            }
         }
         let is_it = |message: &Message| {
             name.overlaps(&message.destination) && id.is_none_or(|id| has_id(message, id))
@@ -64,14 +74,16 @@ impl Operator {
             let count = sends.iter().filter(|message| is_it(message)).count() as u64;
             findings.extend((count > 0).then(|| explain::unsent(holder, count)));
         }
-        findings.extend(self.scheduled(&name, is_it, id.is_some()).await?);
+        let (times, saw_all) = self.scheduled(&name, is_it, id.is_some()).await?;
+        let wait = times.first().map(|first| first.saturating_sub(self.now()));
+        findings.extend(wait.map(|wait| explain::scheduled(times.len() as u64, saw_all, wait)));
         if id.is_none() {
             findings.extend(self.unwanted(&name, &target).await);
             findings.extend((!self.hub.store.has_room(0, Shelf::Kept)).then(explain::disk_is_full));
         }
         if findings.is_empty() {
             let dead_letters = self.hub.policy_of(&name).dead_letter_queue.clone();
-            findings.push(explain::nothing(&name, id, &dead_letters));
+            findings.push(explain::nothing(&name, id, &dead_letters, saw_all));
         }
         Ok(findings)
     }
@@ -165,22 +177,21 @@ impl Operator {
         pending
     }
 
+    /// Their times, and whether those are all.
     async fn scheduled(
         &self,
         name: &Destination,
         is_it: impl Fn(&Message) -> bool,
         to_the_end: bool,
-    ) -> Result<Option<Finding>, Refusal> {
-        let mut table = Timetable::of(Some(name.clone()), Permission::Browse);
-        let (began, mut times) = (Instant::now(), Vec::new());
-        while !table.left.is_empty()
-            && (to_the_end || times.is_empty() || began.elapsed() < PAGE_TIME)
-        {
+    ) -> Result<(Vec<Timestamp>, bool), Refusal> {
+        let mut table = Timetable::of(name.members(), Permission::Browse);
+        let (mut reads, mut times) = (0, Vec::new());
+        while !table.left.is_empty() && (to_the_end || reads < SCHEDULE_READS) {
             let schedules = table.next(self).await?;
             times.extend(schedules.iter().filter(|it| is_it(&it.1.message)).map(|it| it.0.time));
+            reads += 1;
         }
-        let wait = times.first().map(|first| first.saturating_sub(self.now()));
-        Ok(wait.map(|wait| explain::scheduled(times.len() as u64, table.left.is_empty(), wait)))
+        Ok((times, table.left.is_empty()))
     }
 
     /// What a topic drops because nobody subscribes, or no selector matches.
