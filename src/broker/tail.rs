@@ -12,6 +12,8 @@ use crate::message::Message;
 /// Once this much is unread, messages are missed.
 const UNREAD_BYTES: usize = 16 << 20;
 
+const STEP_BYTES: usize = 1 << 20;
+
 #[derive(Default)]
 struct Lag {
     bytes: AtomicUsize,
@@ -55,10 +57,16 @@ impl Taps {
 impl Tail {
     /// Some messages, and how many were missed. `None` once the destination has gone.
     pub async fn next(&mut self) -> Option<(Vec<Arc<Message>>, u64)> {
-        let mut messages = Vec::new();
-        self.0.recv_many(&mut messages, 256).await;
+        let first = self.0.recv().await?;
+        let (mut bytes, mut messages) = (first.size_to_show(), vec![first]);
+        while bytes < STEP_BYTES
+            && let Ok(message) = self.0.try_recv()
+        {
+            bytes += message.size_to_show();
+            messages.push(message);
+        }
         self.1.bytes.fetch_sub(messages.iter().map(|it| it.size()).sum(), Relaxed);
-        (!messages.is_empty()).then(|| (messages, self.1.missed.swap(0, Relaxed)))
+        Some((messages, self.1.missed.swap(0, Relaxed)))
     }
 }
 

@@ -1,9 +1,9 @@
 //! A message as JSON: what a browse shows, a send takes, and an export holds a line of.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value as Json};
 use utoipa::ToSchema;
 
@@ -51,6 +51,35 @@ pub struct JsonMessage {
     /// Only in answers. A send ignores it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored: Option<Stored>,
+}
+
+/// The messages of one send. They are counted as they are read: `{}` is small only as text.
+pub struct Sending(pub Vec<JsonMessage>);
+
+const MOST_SENT: usize = 100_000;
+
+impl<'de> Deserialize<'de> for Sending {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de> de::Visitor<'de> for Sending {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a list of {MOST_SENT} messages at most")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(message) = list.next_element()? {
+            if self.0.len() == MOST_SENT {
+                return Err(de::Error::invalid_length(MOST_SENT + 1, &self));
+            }
+            self.0.push(message);
+        }
+        Ok(self)
+    }
 }
 
 /// What the broker knows of a message that it holds.
@@ -109,7 +138,7 @@ pub enum Tailed {
 }
 
 /// The most that a compressed body is inflated to.
-const INFLATED_BYTES: usize = 1 << 30;
+const INFLATED_BYTES: usize = 100 << 20;
 
 impl JsonMessage {
     /// `body_bytes` cuts the body.

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use actix_web::{
-    HttpRequest,
-    web::{Data, Json, JsonBody as Incoming, Payload, Query},
+    HttpRequest, HttpResponse,
+    http::header::ContentType,
+    web::{self, Data, Json, JsonBody as Incoming, Payload, Query},
 };
 
 use super::{Answer, Asker, audit};
@@ -20,10 +21,12 @@ use crate::{
 const PAGE_MESSAGES: usize = 50;
 const MOST_PAGE_MESSAGES: usize = 10_000;
 
+type Paged = Result<HttpResponse, Failure>;
+
 /// A page of a queue or a subscription: what waits, and what is in flight.
 #[utoipa::path(get, path = "/api/messages", params(Browsing), responses((status = OK, body = Page)))]
-pub async fn browse(operator: Asker, browsing: Query<Browsing>) -> Answer<Page> {
-    Ok(browsing.page(operator.browse(browsing.pick(), browsing.limit()).await?))
+pub async fn browse(operator: Asker, browsing: Query<Browsing>) -> Paged {
+    browsing.page(operator.browse(browsing.pick(), browsing.limit()).await?).await
 }
 
 /// Sends all the messages or none, and gives their ids once they are stored.
@@ -36,10 +39,10 @@ pub async fn send(
 ) -> Answer<Vec<String>> {
     // The largest message fits, in base64 or with a few escapes.
     let limit = REQUEST_BYTES + 2 * site.message_bytes;
-    let body = Incoming::<Vec<JsonMessage>>::new(&request, &mut body.into_inner(), None, true);
+    let body = Incoming::<Sending>::new(&request, &mut body.into_inner(), None, true);
     let (now, mut messages) = (operator.now(), Vec::new());
     for (json, id) in
-        body.limit(limit).await.map_err(unreadable)?.into_iter().zip(operator.message_ids())
+        body.limit(limit).await.map_err(unreadable)?.0.into_iter().zip(operator.message_ids())
     {
         let blame = |problem| bad_request(format!("message {}: {problem}", messages.len()));
         let message = json.into_message(id, now).map_err(blame)?;
@@ -81,8 +84,8 @@ pub async fn retry(operator: Asker, Json(it): Json<Picking>) -> Answer<Progress>
 
 /// A page of the scheduled messages.
 #[utoipa::path(get, path = "/api/schedules", params(Browsing), responses((status = OK, body = Page)))]
-pub async fn schedules(operator: Asker, browsing: Query<Browsing>) -> Answer<Page> {
-    Ok(browsing.page(operator.schedules(browsing.pick(), browsing.limit()).await?))
+pub async fn schedules(operator: Asker, browsing: Query<Browsing>) -> Paged {
+    browsing.page(operator.schedules(browsing.pick(), browsing.limit()).await?).await
 }
 
 /// How many scheduled messages a cancellation would pick.
@@ -119,13 +122,19 @@ impl Browsing {
         self.limit.unwrap_or(PAGE_MESSAGES).clamp(1, MOST_PAGE_MESSAGES)
     }
 
-    fn page(&self, Browsed { messages, next }: Browsed) -> Json<Page> {
-        let json = |Shown { message, place, state, redeliveries, due }| {
+    /// On another thread, so that a large body does not hold the health checks up.
+    async fn page(&self, Browsed { messages, next }: Browsed) -> Paged {
+        let cut_to = self.body_bytes;
+        let json = move |Shown { message, place, state, redeliveries, due }| {
             let (arrival, body_bytes) = (message.arrival, message.body.encoded_len() as u64);
             let stored =
                 Stored { place, state: state.into(), arrival, redeliveries, due, body_bytes };
-            JsonMessage { stored: Some(stored), ..JsonMessage::of(&message, self.body_bytes) }
+            JsonMessage { stored: Some(stored), ..JsonMessage::of(&message, cut_to) }
         };
-        Json(Page { messages: messages.into_iter().map(json).collect(), next })
+        let text = web::block(move || {
+            serde_json::to_vec(&Page { messages: messages.into_iter().map(json).collect(), next })
+        });
+        let text = text.await.map_err(unreadable)?.expect("it is plain data");
+        Ok(HttpResponse::Ok().content_type(ContentType::json()).body(text))
     }
 }

@@ -12,7 +12,7 @@ use actix_web::{
     web::{Bytes, Query},
 };
 use futures::{StreamExt, stream};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::sync::mpsc;
 
 use super::{Asker, audit};
 use crate::admin::{api::*, error::Failure};
@@ -28,15 +28,14 @@ pub async fn tail(operator: Asker, tailing: Query<Tailing>) -> Result<HttpRespon
     let watching = operator.tail(&tailing.target, tailing.selector.as_deref()).await?;
     let body_bytes = tailing.body_bytes;
     let lines = stream::unfold(watching, move |mut watching| async move {
-        let Ok(next) = timeout(HEARTBEAT, watching.next()).await else {
-            return Some(("\n".into(), watching));
-        };
-        let (messages, missed) = next?;
-        let messages =
-            messages.iter().map(|it| Tailed::Message(JsonMessage::of(it, body_bytes).into()));
-        let lines = messages.chain((missed > 0).then_some(Tailed::Missed(missed)));
-        let lines = lines.flat_map(|line| serde_json::to_string(&line)).map(|line| line + "\n");
-        Some((lines.collect::<String>(), watching))
+        let (messages, missed) = watching.next(HEARTBEAT).await?;
+        let text = spawn_blocking(move || {
+            let messages =
+                messages.iter().map(|it| Tailed::Message(JsonMessage::of(it, body_bytes).into()));
+            let lines = messages.chain((missed > 0).then_some(Tailed::Missed(missed)));
+            lines.flat_map(|line| serde_json::to_string(&line)).collect::<Vec<_>>().join("\n")
+        });
+        Some((text.await.ok()? + "\n", watching))
     });
     let lines =
         stream::iter(["\n".into()]).chain(lines).map(|text| io::Result::Ok(Bytes::from(text)));

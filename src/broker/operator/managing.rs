@@ -1,10 +1,11 @@
 //! Creates, deletes, pauses, sends, resolves and backs up.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tempfile::TempDir;
+use tokio::time::timeout;
 
-use super::{Operator, Target, listing, picking::stopped};
+use super::{Operator, Target, listing, picking::stopped, scan};
 use crate::{
     backlog,
     broker::{
@@ -15,8 +16,8 @@ use crate::{
         topic::{Filter, TopicOrder},
     },
     command::{
-        self, Cause, Command, Event, Login, Receipt, Refusal, Request, SessionId, TransactionId,
-        reports::SubscriptionRow,
+        self, Cause, Command, Event, Link, Login, Receipt, Refusal, Request, SessionId,
+        TransactionId, reports::SubscriptionRow,
     },
     config::{DurableSubscription, Permission},
     message::{Destination, DestinationKind, Message, MessageId, ProducerId},
@@ -123,7 +124,8 @@ impl Operator {
         self.perform(commands).await.map_err(|(place, refusal)| (index(place), refusal))
     }
 
-    /// On a connection of its own, so that every rule holds. A refusal comes with its place.
+    /// On a connection of its own, so that every rule holds. The last command is given only once
+    /// the others have been accepted. A refusal comes with its place.
     async fn perform(&self, commands: Vec<Command>) -> Result<(), (usize, Refusal)> {
         let (mut link, submissions, outbox) = command::link();
         let name = format!("ID:operator-{}", self.hub.next_id()).into();
@@ -133,22 +135,10 @@ impl Operator {
         self.hub.next_arbiter().spawn(connection.serve(submissions));
 
         let request = |(place, command)| Request { receipt: Some(Receipt(place)), command };
-        let mut unanswered = commands.len();
-        link.requests
-            .submit((0..).zip(commands).map(request).collect(), link.requests.room(0).await);
-        while unanswered > 0 {
-            for event in link.events.next().await.0 {
-                match event {
-                    Event::Reply(Receipt(place), Err(refusal)) => {
-                        return Err((place as usize, refusal));
-                    }
-                    Event::Reply(..) => unanswered -= 1,
-                    Event::Closed(refusal) => return Err((0, refusal)),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+        let mut requests: Vec<_> = (0..).zip(commands).map(request).collect();
+        let last = requests.pop().into_iter().collect();
+        ask(&mut link, requests).await?;
+        ask(&mut link, last).await
     }
 
     pub async fn tail(&self, target: &str, selector: Option<&str>) -> Result<Watching, Refusal> {
@@ -176,6 +166,24 @@ impl Operator {
     }
 }
 
+async fn ask(link: &mut Link, requests: Vec<Request>) -> Result<(), (usize, Refusal)> {
+    let mut unanswered = requests.len();
+    link.requests.submit(requests, link.requests.room(0).await);
+    while unanswered > 0 {
+        for event in link.events.next().await.0 {
+            match event {
+                Event::Reply(Receipt(place), Err(refusal)) => {
+                    return Err((place as usize, refusal));
+                }
+                Event::Reply(..) => unanswered -= 1,
+                Event::Closed(refusal) => return Err((0, refusal)),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 pub struct Watching {
     operator: Operator,
     destination: Destination,
@@ -184,10 +192,13 @@ pub struct Watching {
 }
 
 impl Watching {
-    /// Some messages, and how many were missed. `None` once the destination or the grant has gone.
-    pub async fn next(&mut self) -> Option<(Vec<Arc<Message>>, u64)> {
-        let (mut messages, missed) = self.tail.next().await?;
-        messages.retain(|it| self.selector.as_ref().is_none_or(|selector| selector.matches(it, 0)));
+    /// Some messages, which may be none, and how many were missed. `None` once the destination or
+    /// the grant has gone.
+    pub async fn next(&mut self, patience: Duration) -> Option<(Vec<Arc<Message>>, u64)> {
+        let arrived = timeout(patience, self.tail.next()).await;
+        let (messages, missed) = arrived.unwrap_or(Some((Vec::new(), 0)))?;
+        let sifted = scan::sift(self.selector.clone(), messages, |it, one| it.matches(one, 0));
+        let messages = sifted.await.ok()?;
         self.operator.may(Permission::Browse, &self.destination).then_some((messages, missed))
     }
 }

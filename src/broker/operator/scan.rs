@@ -107,12 +107,13 @@ impl Operator {
         while began.elapsed() < PAGE_TIME {
             let before = scan.left.clone();
             let Some(sightings) = scan.next(now).await? else { break };
-            for Sighting { entry, whereabouts, .. } in sightings {
+            for Sighting { mut entry, whereabouts, .. } in sightings {
                 if messages.len() >= limit || bytes >= PAGE_BYTES {
                     let next = Some(write_cursor(before.from(entry.position)));
                     return Ok(Browsed { messages, next });
                 }
-                bytes += entry.size as usize;
+                queue.put_name_on(&mut entry.message);
+                bytes += entry.message.size_to_show();
                 messages.push(Shown {
                     place: write_cursor([entry.position.alone()]),
                     state: if whereabouts == Whereabouts::Waiting {

@@ -32,7 +32,7 @@ use crate::{
     backlog::{Backlog, Command, ConsumerKey, Done, Effects, Keep, Round, Rules, Terms},
     command::{Cause, Counters, Pace},
     config::{Policy, WhenFull},
-    message::{Destination, Timestamp},
+    message::{Destination, Message, Timestamp},
     store::{BacklogId, Change, Read, Tally, Ticket},
 };
 
@@ -60,6 +60,13 @@ pub struct About {
 impl About {
     pub fn counters(&self) -> Counters {
         self.meter.read()
+    }
+
+    /// A virtual topic's message is stored once, and takes each queue's name only as it leaves.
+    pub fn put_name_on(&self, message: &mut Arc<Message>) {
+        if self.destination.is_queue() && !message.destination.is_queue() {
+            *message = Arc::new(message.forwarded_to(self.destination.clone()));
+        }
     }
 }
 
@@ -257,14 +264,7 @@ impl Queue {
     fn deliver(&self, mut round: Round, context: &Context<Self>) {
         let key = round.consumer;
         let Some(session) = self.sessions.get(&key) else { return };
-        if self.about.destination.is_queue() {
-            // A virtual topic's message is stored once, and takes each queue's name only here.
-            for message in round.handouts.iter_mut().map(|handout| &mut handout.message) {
-                if !message.destination.is_queue() {
-                    *message = Arc::new(message.forwarded_to(self.about.destination.clone()));
-                }
-            }
-        }
+        round.handouts.iter_mut().for_each(|it| self.about.put_name_on(&mut it.message));
         let pace = round.paced.map(|bytes| {
             let own = self.own_handle(context);
             Box::new(Latch::new(move || own.tell(vec![Command::Flowed(key, bytes)], Vec::new())))
