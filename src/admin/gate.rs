@@ -7,13 +7,14 @@ use actix_web::{
     Error, HttpMessage, HttpRequest, ResponseError,
     body::{BoxBody, MessageBody},
     dev::{Extensions, ServiceRequest, ServiceResponse},
+    error::ErrorInternalServerError,
     http::{
         StatusCode, Uri,
         header::{self, Header, HeaderValue},
         uri::Authority,
     },
     middleware::Next,
-    rt::net::TcpStream,
+    rt::{self, net::TcpStream},
     web,
 };
 use actix_web_httpauth::headers::authorization::{Authorization, Basic};
@@ -40,14 +41,18 @@ pub async fn only_our_own_pages(
     let named = request.uri().authority().map(|it| it.as_str().as_bytes());
     let host = named.or(header(header::HOST));
     let is_local = request.app_config().local_addr().ip().is_loopback();
-    let refuse = |reason: &str| Err(Failure(StatusCode::FORBIDDEN, reason.into()).into());
     if host.is_some_and(|host| !is_ours(host, &site(request.request()).hosts, is_local)) {
-        return refuse("this port does not answer to that host name: add it to admin_hosts");
+        let reason = "this port does not answer to that host name: add it to admin_hosts";
+        return Err(Failure(StatusCode::FORBIDDEN, reason.into()).into());
     }
     if header(header::ORIGIN).is_some_and(|origin| !is_origin_of(origin, host)) {
-        return refuse("this port answers no page of another origin");
+        return Err(foreign_page().into());
     }
     next.call(request).await
+}
+
+fn foreign_page() -> Failure {
+    Failure(StatusCode::FORBIDDEN, "this port answers no page of another origin".into())
 }
 
 fn is_ours(host: &[u8], names: &[String], is_local: bool) -> bool {
@@ -76,7 +81,12 @@ pub async fn log_in(
     match operator(request.request()).await {
         Ok(operator) => {
             request.extensions_mut().insert(operator);
-            next.call(request).await
+            if request.method().is_safe() {
+                return next.call(request).await;
+            }
+            // A task of its own, so that a change is finished and logged though its caller hangs up.
+            let change = rt::spawn(async move { next.call(request).await });
+            change.await.map_err(ErrorInternalServerError)?
         }
         Err(failure) => {
             let mut response = failure.error_response();
@@ -94,6 +104,11 @@ pub async fn log_in(
 }
 
 async fn operator(request: &HttpRequest) -> Result<Operator, Failure> {
+    // An image or a link has no origin, but can start a backup, or tell which queues exist.
+    let site_of_page = request.headers().get("sec-fetch-site");
+    if site_of_page.is_some_and(|it| it != "same-origin" && it != "none") {
+        return Err(foreign_page());
+    }
     let (core, _) = site(request).broker()?;
     let basic = Authorization::<Basic>::parse(request).ok().map(Authorization::into_scheme);
     let (user, password) =

@@ -40,6 +40,8 @@ pub struct Job {
     /// Its sender may have had these messages stored before.
     pub resends: bool,
     pub import: Option<Box<Provenance>>,
+    /// Its parcels replace its removals, so admission refuses it if one would go nowhere.
+    pub moves: bool,
     /// Wait for a sync even if the job itself stores nothing.
     pub sync: bool,
     /// Makes the job subject to limits. If it is refused, `then` never runs.
@@ -195,7 +197,12 @@ impl Journal {
         let messages = || job.parcels.iter().map(|parcel| &parcel.message);
         let bytes = messages().map(|message| message.size() as u64).sum();
         let shelf = if messages().any(|it| it.persistent) { Shelf::Kept } else { Shelf::Spilled };
-        if job.parcels.len() <= job.removals.len() || self.store.has_room(bytes, shelf) {
+        let passes = match job.moves {
+            // It drains nothing, and writes faster than space comes back: it gets half the reserve.
+            true => self.store.has_room(bytes, Shelf::Spilled),
+            false => job.parcels.len() <= job.removals.len() || self.store.has_room(bytes, shelf),
+        };
+        if passes {
             return Ok(());
         }
         Err(Cause::Full.because("the broker's disk is nearly full: consume, or free some of it"))
@@ -206,6 +213,10 @@ impl Journal {
         // The source would give up messages that went nowhere.
         if job.import.as_ref().is_some_and(|it| !self.books.contains_key(&it.backlog)) {
             return Err(Cause::InvalidDestination.because("it was deleted during the import"));
+        }
+        let mut targets = job.parcels.iter().flat_map(Parcel::targets);
+        if job.moves && targets.any(|id| !self.books.contains_key(id)) {
+            return Err(Cause::NotFound.because("where the messages go has been deleted"));
         }
         let mut more = HashMap::<_, (u64, u64)>::default();
         for parcel in &job.parcels {

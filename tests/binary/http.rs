@@ -6,14 +6,18 @@ use crate::{process::*, socket::Socket};
 
 impl Server {
     /// `line` is a method and a path, and `headers` are whole lines.
-    pub async fn http(&self, line: &str, headers: &str, body: &Value) -> (u16, Value) {
+    pub async fn request(&self, line: &str, headers: &str, body: &Value) -> Socket {
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let (method, path) = line.split_once(' ').unwrap();
         let (path, length) = (path.replace(' ', "%20").replace('>', "%3E"), body.len());
         let mut socket = Socket::to(self.admin).await;
         let head = format!("{headers}Content-Type: application/json\r\nContent-Length: {length}");
         socket.write(format!("{method} {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").as_bytes()).await;
-        let answer = socket.last_words().await;
+        socket
+    }
+
+    pub async fn http(&self, line: &str, headers: &str, body: &Value) -> (u16, Value) {
+        let answer = self.request(line, headers, body).await.last_words().await;
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
         (head[9..12].parse().unwrap(), body.parse().unwrap_or_else(|_| body.into()))
     }

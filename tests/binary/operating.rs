@@ -1,11 +1,17 @@
 //! What an operator can do over HTTP.
 
-use std::time::Duration;
+use std::{io::Read, time::Duration};
 
+use flate2::{Compression, bufread::ZlibEncoder};
 use postino::{AckMode, ConnectOptions, Message, Xid};
 use serde_json::{Value, json};
 
-use crate::process::*;
+use crate::{
+    access::login,
+    frames::{Parcel, ask, response},
+    process::*,
+    socket::Socket,
+};
 
 /// So little that most messages are only on disk.
 const SMALL_MEMORY: &str = "limits.memory_bytes = '1MiB'";
@@ -58,6 +64,17 @@ async fn a_browse_pages_through_memory_and_disk_and_takes_nothing() {
 }
 
 #[tokio::test]
+async fn what_is_browsed_in_a_virtual_queue_is_sent_back_to_that_queue_alone() {
+    let server = Server::start();
+    let [one, other] = ["Consumer.A.VirtualTopic.T", "Consumer.B.VirtualTopic.T"];
+    server.call("POST /api/destinations", json!({"target": format!("{one},{other}")})).await;
+    fill(&server, "topic://VirtualTopic.T", 1).await;
+    let exported = browse(&server, &format!("messages?target={one}")).await;
+    server.call("POST /api/messages", exported.into()).await;
+    assert_eq!((server.drain(one).await.len(), server.drain(other).await.len()), (2, 1));
+}
+
+#[tokio::test]
 async fn a_purge_takes_what_waits_and_outlasts_a_kill() {
     let server = Server::configured(SMALL_MEMORY);
     fill(&server, "q", 2000).await;
@@ -102,14 +119,47 @@ async fn a_move_that_is_refused_loses_nothing() {
     let server =
         Server::configured("[[policy]]\nqueue = 'small'\nmax_messages = 2\nwhen_full = 'refuse'");
     fill(&server, "q", 5).await;
-    for (to, status, words) in
-        [("small", 409, "is full"), ("topic://t", 400, "lasting queue"), ("q", 400, "other")]
-    {
+    for (to, status, words) in [
+        ("small", 409, "stopped after 2 messages: queue://small is full"),
+        ("topic://t", 400, "lasting queue"),
+        ("q", 400, "other"),
+    ] {
         server
             .assert_problem("POST /api/move", json!({"target": "q", "to": to}), status, words)
             .await;
     }
-    assert_eq!(server.drain("q").await, numbers(0..5));
+    assert_eq!(server.drain("small").await, numbers(0..2));
+    assert_eq!(server.drain("q").await, numbers(2..5));
+}
+
+/// Asks for a move of many steps, and returns its socket once the first is made.
+async fn long_move(server: &Server, steps: usize) -> Socket {
+    let queue = server.queue("from").await;
+    for _ in 0..steps {
+        queue.send(Message::bytes(vec![0; 1 << 20])).await.unwrap();
+    }
+    let socket = server.request("POST /api/move", "", &json!({"target": "from", "to": "to"})).await;
+    until(async || server.count("to", "enqueued").await > 0).await;
+    socket
+}
+
+#[tokio::test]
+async fn a_move_stops_when_the_queue_that_it_fills_is_deleted() {
+    let server = Server::configured(SMALL_MEMORY);
+    let mut mover = long_move(&server, 64).await;
+    server.call("DELETE /api/destinations?target=to", Value::Null).await;
+    let gone = server.count("from", "dequeued").await;
+    let answer = mover.last_words().await;
+    assert_eq!(server.count("from", "dequeued").await, gone, "{answer}");
+    until(async || server.count("from", "waiting").await == 64 - gone).await;
+}
+
+#[tokio::test]
+async fn a_move_whose_caller_is_cut_off_is_finished_and_logged() {
+    let server = Server::configured(SMALL_MEMORY);
+    long_move(&server, 32).await.reset();
+    until(async || server.log().contains(r#"action="move""#)).await;
+    assert_eq!(server.count("to", "waiting").await, 32);
 }
 
 #[tokio::test]
@@ -165,6 +215,8 @@ async fn schedules_are_listed_and_cancelled() {
         server.queue(queue).await.send(message).await.unwrap();
     }
     assert_eq!(texts(&browse(&server, "schedules?limit=3").await), numbers(1..5));
+    let endless = json!({"target": "a,".repeat(100_000)});
+    server.assert_problem("POST /api/schedules/count", endless, 400, "a list 1024 names").await;
     let pick = json!({"target": "a", "selector": "n < 4"});
     assert_eq!(server.call("POST /api/schedules/count", pick.clone()).await["count"], 2);
     assert_eq!(server.call("POST /api/schedules/cancel", pick).await["count"], 2);
@@ -229,10 +281,67 @@ async fn a_send_is_all_or_nothing_and_names_the_bad_message() {
             "message 1: bytes are written in base64",
         ),
         (json!({"destination": "q", "prority": 1}), "unknown field `prority`"),
+        (json!({"destination": "temp-queue://gone"}), "message 1: temp-queue://gone does not"),
     ] {
         server.assert_problem("POST /api/messages", json!([good, bad]), 400, words).await;
     }
-    assert_eq!(server.count("q", "enqueued").await, 0);
+    let too_many = vec![json!({}); 100_001].into();
+    server.assert_problem("POST /api/messages", too_many, 400, "100000 messages at most").await;
+    server.queue("q").await.send("alone").await.unwrap();
+    assert_eq!(server.count("q", "enqueued").await, 1);
+}
+
+#[tokio::test]
+async fn a_page_of_compressed_messages_ends_by_what_they_inflate_to() {
+    let length = 8 << 20;
+    let mut content = i32::to_be_bytes(length).to_vec();
+    let zeros = vec![0; length as usize];
+    ZlibEncoder::new(&zeros[..], Compression::default()).read_to_end(&mut content).unwrap();
+    let server = Server::start();
+    let mut socket = Socket::logged_in(&server).await;
+    for _ in 0..50 {
+        let content = Some(content.clone());
+        let send = Parcel { start: ask(24, 2), content, expiration: 0, ..Parcel::default() };
+        assert_eq!(socket.ask(send.wire()).await, response(2));
+    }
+    let page = server.fetch("/api/messages?target=orders&body_bytes=3").await;
+    assert_eq!(page["messages"][0]["body"], json!({"cut": {"bytes": "AAAA"}}));
+    assert!(page["messages"].as_array().unwrap().len() < 20 && page["next"].is_string());
+}
+
+#[tokio::test]
+async fn a_tail_that_matches_nothing_still_writes_and_so_learns_that_its_reader_has_gone() {
+    let server = Server::start();
+    let queue = server.queue("q").await;
+    queue.create().await.unwrap();
+    let mut tail = server.request("GET /api/tail?target=q&selector=false", "", &Value::Null).await;
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        head.extend(tail.read(1).await);
+    }
+    let traffic = until(async || queue.send("unwanted").await.is_err());
+    tokio::select! {
+        chunks = tail.read(12) => assert_eq!(chunks, b"1\r\n\n\r\n".repeat(2)),
+        () = traffic => panic!("a send failed"),
+    }
+}
+
+#[tokio::test]
+async fn a_client_cannot_leave_the_list_by_taking_the_name_of_an_operators_connection() {
+    let server = Server::start();
+    let send = async || {
+        let ids = server.call("POST /api/messages", json!([{"destination": "q"}])).await;
+        let connection = ids[0].as_str().unwrap().strip_suffix(":1:1:1").unwrap();
+        connection.rsplit('-').next().unwrap().parse::<u64>().unwrap()
+    };
+    let (first, mut clients) = (send().await + 50, Vec::new());
+    for number in first..first + 10 {
+        let mut client = Socket::greeted(&server).await;
+        assert_eq!(client.ask(login(&format!("ID:operator-{number}"), "")).await, response(1));
+        clients.push(client);
+    }
+    while send().await < first + 20 {}
+    assert_eq!(server.fetch("/api/status").await["connections"], 10);
 }
 
 #[tokio::test]
@@ -276,6 +385,9 @@ async fn no_page_of_another_site_can_drive_the_broker() {
         ("Host: localhost:1\r\nOrigin: http://localhost:2\r\n", 403),
         ("Host: localhost\r\nOrigin: null\r\n", 403),
         ("Host: shop.example\r\nOrigin: http://shop.example\r\n", 403),
+        ("Host: localhost\r\nSec-Fetch-Site: same-origin\r\n", 204),
+        ("Host: localhost\r\nSec-Fetch-Site: same-site\r\n", 403),
+        ("Host: localhost\r\nSec-Fetch-Site: cross-site\r\n", 403),
         ("Host: localhost.example\r\n", 403),
         ("Host: 127.0.0.1.example\r\n", 403),
         ("Host: 192.0.2.1\r\n", 403),

@@ -65,6 +65,10 @@ impl Socket {
         self.0.shutdown().await.unwrap();
     }
 
+    pub fn reset(self) {
+        self.0.set_zero_linger().unwrap();
+    }
+
     /// All that comes until the broker closes the socket, or resets it.
     pub async fn last_words(&mut self) -> String {
         let mut bytes = Vec::new();

@@ -4,7 +4,11 @@
 use std::{env, fs, io::Write, path::Path};
 
 use postino::{AckMode, Endpoint, Error, Result};
-use tokio::sync::Mutex;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    sync::Mutex,
+};
 
 use crate::{
     server::{MIB, Server, Volume, number, numbered, soon, until},
@@ -93,6 +97,27 @@ async fn a_disk_that_another_program_fills_holds_clients_until_it_is_freed() -> 
     let (is_whole, report) = volume.store(&["check"]);
     assert!(is_whole, "{report}");
     assert_eq!(Server::start(&volume, None).await.browse("q").await?, Vec::from_iter(1..102));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_move_stops_before_it_fills_the_disk() -> Result<()> {
+    let (_turn, (volume, shim)) = (TURN.lock().await, small_disk());
+    let server = Server::start(&volume, shim.as_ref()).await;
+    server.fill("q", 40, BYTES).await?;
+    fs::write(volume.path().join("hog"), vec![0; CAPACITY - volume.bytes() - 40 * MIB]).unwrap();
+
+    let (said, mut answer) = (server.said(), String::new());
+    let admin = said.split_whitespace().find_map(|word| word.strip_prefix("http://")).unwrap();
+    let mut socket = TcpStream::connect(admin).await.unwrap();
+    let body = r#"{"target": "q", "to": "next"}"#;
+    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+    let request = format!("POST /api/move HTTP/1.0\r\n{head}\r\n\r\n{body}");
+    socket.write_all(request.as_bytes()).await.unwrap();
+    soon(socket.read_to_string(&mut answer)).await.unwrap();
+    assert!(answer.contains("disk is nearly full"), "{answer}");
+    let all = [server.browse("next").await?, server.browse("q").await?].concat();
+    assert_eq!(all, Vec::from_iter(0..40));
     Ok(())
 }
 

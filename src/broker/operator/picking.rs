@@ -53,7 +53,11 @@ pub enum Action<'a> {
     Retry,
 }
 
+/// What takes a message's place, and in which backlog.
+type Copies = HashMap<Position, (BacklogId, Arc<Message>)>;
+
 impl Operator {
+    /// Do not cancel it, or what it has seized stays held.
     pub async fn pick(&self, pick: Pick<'_>, action: Action<'_>) -> Result<Progress, Refusal> {
         let permission =
             if action == Action::Count { Permission::Browse } else { Permission::Admin };
@@ -70,10 +74,12 @@ impl Operator {
         }
         while scan.left.len() > 0 {
             let step = match action {
-                Action::Purge if scan.selector.is_none() => clear(&queue, &mut scan).await,
-                _ => self.step(&queue, &mut scan, action, to.as_ref(), &mut progress.skipped).await,
+                Action::Purge if scan.selector.is_none() => {
+                    clear(&queue, &mut scan).await.map(|cleared| progress.count += cleared)
+                }
+                _ => self.step(&queue, &mut scan, action, to.as_ref(), &mut progress).await,
             };
-            progress.count += step.map_err(|refusal| match progress.count {
+            step.map_err(|refusal| match progress.count {
                 0 => refusal,
                 done => refusal.cause.because(format!("stopped after {done} messages: {refusal}")),
             })?;
@@ -93,26 +99,26 @@ impl Operator {
         scan: &mut Scan,
         action: Action<'_>,
         to: Option<&(Destination, BacklogId)>,
-        skipped: &mut u64,
-    ) -> Result<u64, Refusal> {
+        progress: &mut Progress,
+    ) -> Result<(), Refusal> {
         let watched = queue.clone();
         queue.tell(vec![Command::Watch(true)], Vec::new());
-        let watch = Latch::new(move || watched.tell(vec![Command::Watch(false)], Vec::new()));
+        let _watch = Latch::new(move || watched.tell(vec![Command::Watch(false)], Vec::new()));
         let sightings = scan.next(self.now()).await?.into_iter().flatten();
         let waiting = sightings.filter(|it| it.whereabouts == Whereabouts::Waiting);
-        let (mut entries, mut copies) = (Vec::new(), HashMap::default());
+        let (mut entries, mut copies) = (Vec::new(), Copies::default());
         for entry in waiting.map(|sighting| sighting.entry) {
             let copy = match (action, to) {
                 (Action::Retry, _) => {
                     let Some(copy) = self.retried(&entry.message, queue) else {
-                        *skipped += 1;
+                        progress.skipped += 1;
                         continue;
                     };
                     Some(copy)
                 }
                 (_, Some((name, id))) => {
                     let copy = dead_letter::moved(&self.hub, &entry.message, queue, name.clone());
-                    Some(Parcel::to(*id, Arc::new(copy)))
+                    Some((*id, Arc::new(copy)))
                 }
                 _ => None,
             };
@@ -120,40 +126,49 @@ impl Operator {
             entries.push(entry);
         }
         if action == Action::Count || entries.is_empty() {
-            return Ok(entries.len() as u64);
+            progress.count += entries.len() as u64;
+            return Ok(());
         }
-        // A task of its own, so that a caller who gives up leaves nothing seized.
-        let (operator, queue) = (self.clone(), queue.clone());
-        let taken =
-            actix_rt::spawn(async move { operator.take(queue, entries, copies, watch).await });
-        taken.await.map_err(|_| stopped())?
+        let seized = queue.chore(Chore::Seize(entries)).await?.seized;
+        // A refused step is halved, so that a queue with a small limit gets as many as fit.
+        let (mut left, mut most) = (&seized[..], seized.len());
+        while !left.is_empty() {
+            let (some, rest) = left.split_at(most.min(left.len()));
+            match self.replace(queue.id, some, &copies).await {
+                Ok(()) => (left, progress.count) = (rest, progress.count + some.len() as u64),
+                Err(_) if some.len() > 1 => most = some.len() / 2,
+                Err(refusal) => {
+                    let positions = left.iter().map(|it| it.position).collect();
+                    queue.tell(vec![Command::Settle(positions, Verdict::Unseen)], Vec::new());
+                    return Err(refusal);
+                }
+            }
+        }
+        Ok(())
     }
 
-    async fn take(
+    /// Removes seized messages and stores their copies, all or none.
+    async fn replace(
         &self,
-        queue: QueueHandle,
-        entries: Vec<Entry>,
-        mut copies: HashMap<Position, Parcel>,
-        _watch: Latch,
-    ) -> Result<u64, Refusal> {
-        let seized = queue.chore(Chore::Seize(entries)).await?.seized;
+        from: BacklogId,
+        seized: &[Entry],
+        copies: &Copies,
+    ) -> Result<(), Refusal> {
         let ((verdict, judged), (done, stored)) = (oneshot::channel(), oneshot::channel());
+        let parcels = seized.iter().filter_map(|it| copies.get(&it.position));
         self.hub.journal.do_send(Job {
-            parcels: seized.iter().filter_map(|it| copies.remove(&it.position)).collect(),
-            removals: seized.iter().map(|it| (queue.id, it.ticket())).collect(),
+            parcels: parcels.map(|(to, copy)| Parcel::to(*to, copy.clone())).collect(),
+            removals: seized.iter().map(|it| (from, it.ticket())).collect(),
+            moves: !copies.is_empty(),
             admission: Some(Admission { verdict, trial: false, room: None }),
             ..Job::then(move || _ = done.send(()))
         });
-        if let Err(refusal) = judged.await.map_err(|_| stopped())? {
-            let positions = seized.iter().map(|it| it.position).collect();
-            queue.tell(vec![Command::Settle(positions, Verdict::Unseen)], Vec::new());
-            return Err(refusal);
-        }
-        stored.await.map(|()| seized.len() as u64).map_err(|_| stopped())
+        judged.await.map_err(|_| stopped())??;
+        stored.await.map_err(|_| stopped())
     }
 
     /// The copy of a dead letter for where it came from, if the user may send it there.
-    fn retried(&self, message: &Message, from: &QueueHandle) -> Option<Parcel> {
+    fn retried(&self, message: &Message, from: &QueueHandle) -> Option<(BacklogId, Arc<Message>)> {
         let origin = message.original_destination.clone()?;
         let id = match dead_letter::subscription(message).filter(|_| !origin.is_queue()) {
             // Publishing it again would repeat it for every other subscription.
@@ -165,7 +180,7 @@ impl Operator {
             }
             None => self.lasting_queue(origin.clone(), from).ok()?.1,
         };
-        Some(Parcel::to(id, Arc::new(dead_letter::revived(&self.hub, message, origin))))
+        Some((id, Arc::new(dead_letter::revived(&self.hub, message, origin))))
     }
 
     /// A topic or a temporary queue would not keep what is moved to it.
