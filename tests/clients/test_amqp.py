@@ -1,5 +1,6 @@
 """AMQP 1.0 through python-qpid-proton."""
 
+import subprocess
 import time
 import uuid
 
@@ -11,6 +12,7 @@ from proton import (
     Described,
     Link,
     Message,
+    SSLDomain,
     Timeout,
     int32,
     symbol,
@@ -42,9 +44,8 @@ def connect():
         container = Container()
         container.container_id = client_id or container.container_id
         options.setdefault("reconnect", False)
-        connections.append(
-            BlockingConnection(broker.address, timeout=PATIENCE, container=container, **options)
-        )
+        url = ("amqps://" if "ssl_domain" in options else "amqp://") + broker.address
+        connections.append(BlockingConnection(url, timeout=PATIENCE, container=container, **options))
         return connections[-1]
 
     yield open_one
@@ -428,12 +429,69 @@ def test_a_transaction_moves_a_message_only_when_it_commits(start_broker, connec
     assert (bodies_in(connection, "in"), bodies_in(connection, "out")) == ([], ["attempt 2"])
 
 
+def test_an_option_with_a_bad_value_refuses_its_link_alone(broker, connect):
+    connection = connect(broker)
+    with pytest.raises(LinkDetached, match="consumer.priority must be"):
+        connection.create_receiver("orders?consumer.priority=high")
+    assert bodies_in(connection, "orders?consumer.priority=1") == []
+
+
+def test_an_advisory_waits_for_credit(broker, connect):
+    connection = connect(broker)
+    watcher = connection.create_receiver("topic://ActiveMQ.Advisory.Consumer.Queue.orders", credit=0)
+    connection.create_receiver("orders")
+    assert [it.properties["consumerCount"] for it in drain(connection, watcher)] == [1]
+
+
+def tls(broker):
+    domain = SSLDomain(SSLDomain.MODE_CLIENT)
+    domain.set_trusted_ca_db(str(broker.certificate))
+    domain.set_peer_authentication(SSLDomain.VERIFY_PEER)
+    return domain
+
+
+def test_logins_and_grants_hold_over_tls(guarded, connect):
+    for login in [
+        {"sasl_enabled": False},
+        {"allowed_mechs": "ANONYMOUS"},
+        {"user": "anna", "password": "wrong"},
+    ]:
+        with pytest.raises(ConnectionException, match="unauthorized-access"):
+            connect(guarded, ssl_domain=tls(guarded), **login).create_sender("orders")
+    anna = connect(guarded, ssl_domain=tls(guarded), user="anna", password=guarded.password)
+    send(anna, "orders", "mine", user_id=b"bruno")
+    assert anna.create_receiver("orders").receive().user_id == b"anna"
+    for attach in (anna.create_sender, anna.create_receiver):
+        with pytest.raises(LinkDetached, match="unauthorized-access"):
+            attach("topic://news")
+
+
+def test_a_certificate_logs_in_through_sasl_external(start_broker, connect, tmp_path):
+    def certify(name, *options):
+        request = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run([*request.split(), *files, *options], check=True, cwd=tmp_path)
+
+    certify("authority")
+    certify("anna", "-CA", "authority.pem", "-CAkey", "authority.key", "-addext", "basicConstraints=CA:FALSE")
+    own = f'"{tmp_path}/authority.pem"'
+    config = f"""
+        listen = ["ssl://127.0.0.1:0"]
+        tls = {{ certificate = {own}, key = "{tmp_path}/authority.key", client_ca = {own} }}
+        user.anna = {{ certificate = true, roles = ["admin"] }}
+    """
+    broker = start_broker(config, listen=False)
+    broker.certificate = tmp_path / "authority.pem"
+    domain = tls(broker)
+    domain.set_credentials(f"{tmp_path}/anna.pem", f"{tmp_path}/anna.key", None)
+    connection = connect(broker, ssl_domain=domain, allowed_mechs="EXTERNAL")
+    send(connection, "orders", "mine", user_id=b"bruno")
+    assert connection.create_receiver("orders").receive().user_id == b"anna"
+
+
 def test_a_stopping_broker_says_why(broker, connect):
     connection = connect(broker)
     broker.stop()
     with pytest.raises(ConnectionException):
         connection.wait(lambda: False)
-    assert (
-        connection.conn.transport.condition
-        or connection.conn.remote_condition.name == "amqp:connection:forced"
-    )
+    assert connection.conn.remote_condition.name == "amqp:connection:forced"

@@ -1,6 +1,9 @@
 //! The real binary on real files, on a bad day.
 #![cfg(all(target_os = "linux", feature = "cli"))]
 
+mod amqp;
+#[path = "../../src/protocol/amqp/tests/frames.rs"]
+pub mod amqp_frames;
 mod clock;
 mod damage;
 mod full;

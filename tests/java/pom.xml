@@ -9,6 +9,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <client>6</client>
+    <excludedGroups>amqp</excludedGroups>
     <client.version>6.4.0</client.version>
     <examples>${project.basedir}/../../examples/java/src/main/java</examples>
     <example.sources>${examples}</example.sources>
@@ -81,7 +82,7 @@
   </build>
 
   <profiles>
-    <!-- For the package postino.frameworks, which needs the jakarta API. -->
+    <!-- For the packages postino.amqp and postino.frameworks, which need the jakarta API. -->
     <profile>
       <id>client-6</id>
       <activation>
@@ -91,6 +92,12 @@
         </property>
       </activation>
       <dependencies>
+        <dependency>
+          <groupId>org.apache.qpid</groupId>
+          <artifactId>qpid-jms-client</artifactId>
+          <version>2.10.0</version>
+          <scope>test</scope>
+        </dependency>
         <dependency>
           <groupId>org.springframework.boot</groupId>
           <artifactId>spring-boot-starter-activemq</artifactId>
@@ -197,7 +204,7 @@
                       <fileset dir="${examples}"/>
                     </copy>
                     <copy todir="${test.sources}" preservelastmodified="true">
-                      <fileset dir="${project.basedir}/src/test/java" excludes="postino/frameworks/**"/>
+                      <fileset dir="${project.basedir}/src/test/java" excludes="postino/amqp/**,postino/frameworks/**"/>
                     </copy>
                     <replace dir="${javax.sources}" token="jakarta.jms" value="javax.jms"
                              encoding="UTF-8" preserveLastModified="true"/>

@@ -161,7 +161,7 @@ impl JsonMessage {
             timestamp: Some(message.timestamp),
             expiration: time(message.expiration),
             delivery_time: time(message.delivery_time),
-            properties: value::write_map(message.properties.entries()),
+            properties: value::write_map(message.foreign_properties()),
             body: JsonBody::of(message, body_bytes),
             stored: None,
         }

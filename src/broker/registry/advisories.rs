@@ -216,7 +216,7 @@ fn check_watcher(watcher: &Registered) -> Result<(), Refusal> {
     let destination = &watcher.applicant.consume.destination;
     let reason = if !watcher.members.iter().all(names::is_advisory) {
         format!("{destination} mixes advisory topics with others: use two consumers")
-    } else if watcher.applicant.consume.prefetch == 0 {
+    } else if watcher.applicant.consume.prefetch == 0 && !watcher.applicant.consume.on_credit {
         format!("{destination} cannot be pulled from: give its consumer a prefetch above 0")
     } else if let Some(topic) = watcher.members.iter().find(|it| !SUBJECTS.contains(&subject(it))) {
         format!("the advisory {topic} is not supported")

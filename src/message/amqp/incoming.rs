@@ -44,8 +44,10 @@ struct Hints {
     recurs: bool,
 }
 
-/// A name without a prefix such as `topic://` is of this kind, or else a queue.
-pub fn address(name: &str, kind: Option<DestinationKind>) -> Destination {
+/// A name without a prefix such as `topic://` is of this kind, or else a queue. As in ActiveMQ,
+/// what follows a `?` is options.
+pub fn address(address: &str, kind: Option<DestinationKind>) -> Destination {
+    let name = address.split_once('?').map_or(address, |(name, _)| name);
     Destination::parse(name, kind.unwrap_or(DestinationKind::Queue))
 }
 

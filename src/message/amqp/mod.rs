@@ -9,6 +9,8 @@ mod outgoing;
 pub(super) mod properties;
 mod put;
 mod sections;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use content::CONTENT_TYPE;

@@ -19,6 +19,9 @@ use crate::message::{
     Text, Timestamp, Value, reader::Malformed,
 };
 
+/// The annotation that says where a message was sent, if the broker has moved or copied it.
+const ORIGIN: &str = "x-opt-original-destination";
+
 /// Writes the front of a message, and returns the rest, which may be large. A compressed body of
 /// another protocol is inflated to at most `limit` bytes.
 pub fn encode<'a>(
@@ -79,12 +82,15 @@ fn pass_on(
     let misnamed = !claimed.is_empty() && String::from_utf8_lossy(claimed) != user;
 
     put_header(message, priority, delivery, out);
-    if moved {
+    if let Some(origin) = &message.original_destination {
         out.described(MESSAGE_ANNOTATIONS).compound(MAP_32, |out| {
-            let kept = entries.map_while(Result::ok).filter(|(key, _)| !key.is(DESTINATION_TYPE));
+            let kept = entries
+                .map_while(Result::ok)
+                .filter(|(key, _)| !key.is(DESTINATION_TYPE) && !key.is(ORIGIN));
             let kept = kept.inspect(|(key, value)| _ = out.raw(key.raw).raw(value.raw)).count();
             put_kind(out, DESTINATION_TYPE, &message.destination);
-            2 * (kept + 1)
+            out.symbol(ORIGIN).string(&origin.to_string());
+            2 * (kept + 2)
         });
     } else {
         out.raw(annotations.raw);
@@ -179,7 +185,11 @@ fn put_annotations(
             out.symbol(DELIVERY_TIME).time(message.delivery_time);
             count += 1;
         }
-        let own = [MESSAGE_TYPE, DESTINATION_TYPE, REPLY_TYPE, DELIVERY_TIME];
+        if let Some(origin) = &message.original_destination {
+            out.symbol(ORIGIN).string(&origin.to_string());
+            count += 1;
+        }
+        let own = [ORIGIN, MESSAGE_TYPE, DESTINATION_TYPE, REPLY_TYPE, DELIVERY_TIME];
         for (name, value) in properties {
             if let Some(name) = name.strip_prefix(ANNOTATION_PREFIX)
                 && name.is_ascii()

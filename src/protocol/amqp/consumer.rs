@@ -27,6 +27,8 @@ pub struct Consumer {
     pub taste: Taste,
     /// How many of its deliveries the peer has yet to settle.
     pub unsettled: usize,
+    /// The latest of its deliveries that the peer has consumed.
+    pub consumed: Option<Tag>,
     pub is_stalled: bool,
     /// AMQP's delivery count, link credit and drain flag.
     count: u32,
@@ -97,6 +99,10 @@ impl Outflow {
                 }
             });
             self.partial.take_if(|_| !more);
+            if more && channel.window == 0 {
+                // rhea looks at its window only after a whole message, or a flow.
+                channel.flow(None, output);
+            }
         }
         desk.delivered_bytes += output.remaining() - before;
     }
@@ -116,6 +122,7 @@ impl Consumer {
             id,
             taste,
             unsettled: 0,
+            consumed: None,
             is_stalled: false,
             count: 0,
             credit: 0,
@@ -290,8 +297,15 @@ impl Consumer {
         if self.unsettled > 0 {
             outflow.unsettled.retain(|it| it.link != link);
         }
-        if self.unsettled == 0 || self.taste.releases || desk.reports_seen {
+        if self.unsettled == 0 || self.taste.releases {
             return Command::CloseConsumer(self.id, Seen::Nothing);
+        }
+        if desk.reports_seen {
+            // With individual acks it reports nothing, but has seen all before the last.
+            return Command::CloseConsumer(
+                self.id,
+                self.consumed.map_or(Seen::Nothing, Seen::UpTo),
+            );
         }
         self.give_back(desk);
         Command::CloseConsumer(self.id, Seen::Unknown)

@@ -1,5 +1,7 @@
 //! What a connection's sessions share: the way to the broker, and the connection's terms.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use slab::Slab;
 
@@ -57,6 +59,8 @@ pub struct Desk {
     pub requests: Vec<Request>,
     owed: Slab<Owed>,
     pub transactions: HashMap<i64, Transaction>,
+    /// Those that have not been discharged, behind the numbers of their links.
+    pub declared: BTreeSet<(i64, i64)>,
     last_id: i64,
     /// How much more its links may take.
     pub link_room: usize,
@@ -80,6 +84,7 @@ impl Desk {
             requests: Vec::new(),
             owed: Slab::new(),
             transactions: HashMap::default(),
+            declared: BTreeSet::new(),
             last_id: 0,
             link_room: limits.consumer_bytes_per_connection,
             partial_bytes: 0,

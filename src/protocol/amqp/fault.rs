@@ -12,6 +12,7 @@ pub struct Condition(&'static str);
 
 pub const DECODE: Condition = Condition("amqp:decode-error");
 pub const FRAMING: Condition = Condition("amqp:connection:framing-error");
+pub const FRAME_TOO_SMALL: Condition = Condition("amqp:frame-size-too-small");
 pub const HANDLE_IN_USE: Condition = Condition("amqp:session:handle-in-use");
 pub const ILLEGAL_STATE: Condition = Condition("amqp:illegal-state");
 pub const INVALID_FIELD: Condition = Condition("amqp:invalid-field");

@@ -10,8 +10,8 @@ use fe2o3_amqp_types::{
 use super::{
     consumer::Consumer,
     desk::{Desk, Due, Owed},
-    fault::{Fault, HANDLE_IN_USE, LIMIT_EXCEEDED, UNATTACHED, required},
-    frames::write,
+    fault::{FRAME_TOO_SMALL, Fault, HANDLE_IN_USE, LIMIT_EXCEEDED, UNATTACHED, required},
+    frames::{HEADER_BYTES, write},
     producer::Producer,
     session::Session,
     terminus::{Attachment, FILTER_KEYS, Wish, describe},
@@ -77,7 +77,12 @@ impl Session {
         let (number, own) = (desk.next_id(), self.own_handles.insert(()) as u32);
         let id = ConsumerId { session: self.id, number };
         answer.handle = own.into();
+        let mut fault = None;
         let (work, command, subscription) = match wish {
+            Wish::Impossible(reason) => {
+                fault = Some(reason);
+                (Work::Over, None, None)
+            }
             Wish::Produce(destination, count) => {
                 let command = destination.clone().map(Command::OpenProducer);
                 (Work::Producer(Producer::new(destination, false, count)), command, None)
@@ -103,7 +108,7 @@ impl Session {
             work,
             stage: Stage::Attaching(answer),
             awaiting: 0,
-            fault: None,
+            fault,
             is_touched: false,
             node,
             subscription,
@@ -227,6 +232,10 @@ impl Session {
         let Stage::Attaching(mut answer) = mem::replace(&mut link.stage, Stage::Attached) else {
             return;
         };
+        if serde_amqp::to_vec(&answer).is_ok_and(|it| it.len() + HEADER_BYTES > desk.frame_bytes) {
+            let reason = "the link's terms do not fit in a frame: raise max-frame-size";
+            link.fault.get_or_insert(FRAME_TOO_SMALL.because(reason));
+        }
         // A refusal is an attach without our terminus, and then a detach with the reason.
         let is_refused = link.fault.is_some();
         match answer.role {

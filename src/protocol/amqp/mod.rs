@@ -14,6 +14,8 @@ mod outcomes;
 mod producer;
 mod session;
 mod terminus;
+#[cfg(test)]
+mod tests;
 mod transactions;
 
 use std::{mem, time::Duration};

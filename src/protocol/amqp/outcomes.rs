@@ -74,6 +74,9 @@ impl Session {
                 None if consumer.taste.releases => Outcome::Unseen,
                 None => Outcome::Failed(None),
             };
+            if outcome == Outcome::Consumed {
+                consumer.consumed = consumer.consumed.max(Some(tag));
+            }
             let ack = ack(ConsumerId { session: self.id, number: link }, (tag, tag), outcome);
             match transaction {
                 None => desk.ack(ack, previous),

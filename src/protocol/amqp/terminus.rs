@@ -14,7 +14,7 @@ use serde_amqp::{described::Described, descriptor::Descriptor};
 
 use super::{
     desk::Desk,
-    fault::{Fault, required},
+    fault::{Fault, INVALID_FIELD, required},
     frames::symbols,
 };
 use crate::{
@@ -48,6 +48,7 @@ pub enum Wish {
     /// With the peer's first delivery count. Without a destination, each message names its own.
     Produce(Option<Destination>, u32),
     Coordinate(u32),
+    Impossible(Fault),
     Consume(Box<Consume>, Taste),
     /// An attach without a source looks a durable subscription up.
     Resume {
@@ -209,6 +210,7 @@ fn read_source(
             false => consume.durable.then(|| answer.name.as_str().into()),
         };
     }
+    let options = read_options(node.address.as_deref().unwrap_or_default(), &mut consume);
     let mut keys = FILTER_KEYS;
     for entry in filters.entries()? {
         let (key, filter) = entry?;
@@ -228,7 +230,25 @@ fn read_source(
     taste.releases = default_outcome.descriptor == Some(codes::RELEASED);
     let (address, dynamic) = (node.address, node.is_dynamic);
     answer.source = Some(Box::new(Source { address, dynamic, ..describe(&consume, keys, taste) }));
-    Ok((Wish::Consume(Box::new(consume), taste), made))
+    Ok((options.map_or_else(Wish::Impossible, |()| Wish::Consume(Box::new(consume), taste)), made))
+}
+
+/// Those that ActiveMQ's client takes after a destination's name, and AMQP has no field for.
+fn read_options(address: &str, consume: &mut Consume) -> Result<(), Fault> {
+    let options = address.split_once('?').unwrap_or_default().1.split('&');
+    for (name, value) in options.filter_map(|option| option.split_once('=')) {
+        let wrong = |wanted| INVALID_FIELD.because(format!("the option {name} must be {wanted}"));
+        let flag = || value.parse().map_err(|_| wrong("true or false"));
+        match name {
+            "consumer.exclusive" => consume.exclusive = flag()?,
+            "consumer.retroactive" => consume.retroactive = flag()?,
+            "consumer.priority" => {
+                consume.priority = value.parse().map_err(|_| wrong("from -128 to 127"))?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// The usual names of the selector and of the no-local filter.

@@ -17,8 +17,8 @@ use crate::{
 const UNKNOWN: i64 = 0;
 
 pub struct Transaction {
-    /// The link that declared it, until it is discharged.
-    coordinator: Option<i64>,
+    /// The link that declared it.
+    coordinator: i64,
     /// Outcomes other than `accepted`, which the broker has no place for in a transaction.
     pub returns: Vec<Ack>,
     pub unsettled: Vec<(SessionId, Settlement)>,
@@ -54,7 +54,10 @@ fn order(mut payload: &[u8]) -> Result<Item<'_>, Malformed> {
 
 impl Desk {
     pub fn open_transaction(&mut self, id: i64) -> Result<&mut Transaction, Fault> {
-        let open = self.transactions.get_mut(&id).filter(|it| it.coordinator.is_some());
+        let open = self
+            .transactions
+            .get_mut(&id)
+            .filter(|it| self.declared.contains(&(it.coordinator, id)));
         open.ok_or_else(|| not_open().into())
     }
 
@@ -67,7 +70,8 @@ impl Desk {
         let order = order(payload).map_err(malformed)?;
         match (order.descriptor, order.fields().map_err(malformed)?) {
             (Some(codes::DECLARE), [global_id, _]) if global_id.is_null() => {
-                let (id, coordinator) = (self.next_id(), Some(link));
+                let (id, coordinator) = (self.next_id(), link);
+                self.declared.insert((link, id));
                 let (returns, unsettled) = Default::default();
                 self.transactions.insert(id, Transaction { coordinator, returns, unsettled });
                 Ok((Command::Begin(TransactionId::Local(id)), Purpose::Declare(id)))
@@ -75,7 +79,8 @@ impl Desk {
             (Some(codes::DISCHARGE), [id, fail]) => {
                 let id = read_id(id).map_err(malformed)?;
                 let commit = !fail.flag().map_err(malformed)?;
-                self.open_transaction(id).map_err(|_| not_open())?.coordinator = None;
+                let coordinator = self.open_transaction(id).map_err(|_| not_open())?.coordinator;
+                self.declared.remove(&(coordinator, id));
                 let finish = if commit { Command::Commit } else { Command::Rollback };
                 Ok((
                     finish(TransactionId::Local(id)),
@@ -99,9 +104,12 @@ impl Desk {
     }
 
     fn finish(&mut self, id: i64, committed: bool) -> Vec<(SessionId, Settlement)> {
-        let Some(Transaction { returns, mut unsettled, .. }) = self.transactions.remove(&id) else {
+        let Some(Transaction { coordinator, returns, mut unsettled }) =
+            self.transactions.remove(&id)
+        else {
             return Vec::new();
         };
+        self.declared.remove(&(coordinator, id));
         for ack in returns {
             let outcome = if committed { ack.outcome } else { Outcome::Failed(None) };
             self.tell(Command::Ack(Ack { outcome, ..ack }));
@@ -112,8 +120,7 @@ impl Desk {
 
     /// A transaction ends with the link that declared it.
     pub fn roll_back_all_of(&mut self, link: i64) {
-        let own = self.transactions.iter().filter(|(_, it)| it.coordinator == Some(link));
-        for id in own.map(|(&id, _)| id).collect::<Vec<_>>() {
+        while let Some(&(_, id)) = self.declared.range((link, 0)..(link + 1, 0)).next() {
             self.ask(Command::Rollback(TransactionId::Local(id)), Owed::Nothing);
             self.finish(id, false);
         }

@@ -5,6 +5,7 @@ import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.DUPS_OK_ACKNOWLEDGE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static postino.support.Client.INDIVIDUAL_ACKNOWLEDGE;
+import static postino.support.Client.IS_QPID;
 import static postino.support.Client.prefetch;
 import static postino.support.Counters.enqueued;
 import static postino.support.Messages.deliveries;
@@ -97,7 +98,8 @@ class AcknowledgementTest extends JmsTest {
         received.get(3).acknowledge();
         received.get(1).acknowledge();
         connection.close();
-        assertThat(deliveries(drain(queue))).containsExactly("0 x2", "2 x2", "4 x2");
+        // In this mode Qpid JMS does not say what it has seen, beyond its last acknowledgement.
+        assertThat(deliveries(drain(queue))).containsExactly("0 x2", "2 x2", IS_QPID ? "4 x1" : "4 x2");
     }
 
     @Test

@@ -32,7 +32,9 @@ import postino.support.Await;
 import postino.support.Client;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 
+@OpenWireOnly("advisories as OpenWire objects")
 class AdvisoryTest extends JmsTest {
     /** The next thing of this type that an advisory carries and that passes the test. */
     private static <T> T await(MessageConsumer advisories, Class<T> type, Predicate<T> wanted) throws JMSException {

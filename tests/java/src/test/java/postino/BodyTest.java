@@ -2,6 +2,7 @@ package postino;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static postino.support.Client.IS_QPID;
 import static postino.support.Messages.next;
 import static postino.support.Messages.text;
 
@@ -50,7 +51,9 @@ class BodyTest extends JmsTest {
     @ValueSource(booleans = {false, true})
     void textKeepsEveryCharacter(boolean compressed) throws Exception {
         Session session = sender(compressed);
-        for (String text : Arrays.asList(null, "", "caffè € \0 \uD83D\uDCEE, half a pair \uD83D", "é".repeat(100_000))) {
+        // AMQP's UTF-8 has no form for it.
+        String halfAPair = IS_QPID ? "" : ", half a pair \uD83D";
+        for (String text : Arrays.asList(null, "", "caffè € \0 \uD83D\uDCEE" + halfAPair, "é".repeat(100_000))) {
             assertThat(travel(session, session.createTextMessage(text), TextMessage.class).getText()).isEqualTo(text);
         }
     }

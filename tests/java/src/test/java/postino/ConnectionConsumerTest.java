@@ -24,6 +24,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 
 /** The way an application server feeds message-driven beans. */
 class ConnectionConsumerTest extends JmsTest {
@@ -82,6 +83,7 @@ class ConnectionConsumerTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly("acknowledging in the transaction of the pooled session")
     void aRolledBackMessageComesAgain() throws Exception {
         Connection connection = connect();
         connection.createConnectionConsumer(queue, null, pool(connection, SESSION_TRANSACTED), 10);

@@ -4,6 +4,7 @@ import static jakarta.jms.DeliveryMode.NON_PERSISTENT;
 import static jakarta.jms.DeliveryMode.PERSISTENT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static postino.support.Client.DEAD_LETTERS;
+import static postino.support.Client.IS_QPID;
 import static postino.support.Client.SYNC_SENDS;
 import static postino.support.Counters.enqueued;
 import static postino.support.Messages.all;
@@ -25,9 +26,13 @@ import org.junit.jupiter.api.Test;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 class DeadLetterTest extends JmsTest {
+    /** ActiveMQ's client counts the attempts itself, and Qpid JMS leaves that to the broker. */
+    private static final String CAUSE = IS_QPID ? "failed 7 times" : "RedeliveryPolicy";
+
     private void sendPoison(Destination destination, int mode) throws JMSException {
         Session session = session(connect(SYNC_SENDS));
         Message message = session.createTextMessage("poison");
@@ -64,13 +69,14 @@ class DeadLetterTest extends JmsTest {
         assertThat(dead.getIntProperty("dose")).isEqualTo(3);
         assertThat(dead.getJMSDestination()).isEqualTo(DEAD_LETTERS);
         assertThat(origin(dead)).isEqualTo(queue);
-        assertThat(dead.getStringProperty("dlqDeliveryFailureCause")).contains("RedeliveryPolicy");
+        assertThat(dead.getStringProperty("dlqDeliveryFailureCause")).contains(CAUSE);
         assertThat(dead.getJMSExpiration()).isZero();
         assertThat(dead.getLongProperty("originalExpiration")).isEqualTo(original.getJMSExpiration());
         awaitCounters(queue, enqueued(2).dequeued(2).consumers(1));
     }
 
     @Test
+    @OpenWireOnly("counting a listener's exception as a failed attempt")
     void theCauseNamesTheListenersException() throws Exception {
         AtomicInteger attempts = new AtomicInteger();
         consumer(queue).setMessageListener(message -> {
@@ -89,8 +95,10 @@ class DeadLetterTest extends JmsTest {
             sendPoison(queue, PERSISTENT);
         }
         Session session = transacted(connect("jms.redeliveryPolicy.maximumRedeliveries=0"));
-        take(session.createConsumer(queue), 3);
+        MessageConsumer consumer = session.createConsumer(queue);
+        take(consumer, 3);
         session.rollback();
+        assertThat(consumer.receiveNoWait()).isNull();
 
         MessageConsumer deadLetters = session(connect()).createConsumer(DEAD_LETTERS, "JMSCorrelationID = '" + name + "'");
         expect(deadLetters, "poison", "poison", "poison");
@@ -151,6 +159,6 @@ class DeadLetterTest extends JmsTest {
         List<Message> dead = drain(DEAD_LETTERS);
         assertThat(texts(dead)).containsExactly("poison");
         assertThat(origin(dead.get(0))).isEqualTo(queue);
-        assertThat(dead.get(0).getStringProperty("dlqDeliveryFailureCause")).contains("RedeliveryPolicy");
+        assertThat(dead.get(0).getStringProperty("dlqDeliveryFailureCause")).contains(CAUSE);
     }
 }

@@ -15,8 +15,10 @@ import org.apache.activemq.command.ActiveMQDestination;
 import org.junit.jupiter.api.Test;
 import postino.support.Counters;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
+@OpenWireOnly("destroyDestination")
 class DestroyDestinationTest extends JmsTest {
     private void destroy(Destination destination) throws JMSException {
         ((ActiveMQConnection) connect()).destroyDestination((ActiveMQDestination) destination);

@@ -48,10 +48,12 @@ import postino.support.Client;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 import postino.support.XaClient;
 
 /** Clients with a {@code failover:} URL. Results are read without it, as it would hide duplicates. */
+@OpenWireOnly("its failover transport, which replays what was not confirmed")
 class FailoverTest extends JmsTest {
     private Link link;
 

@@ -13,8 +13,9 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
+import java.util.Collections;
+import java.util.Enumeration;
 import java.util.Map;
-import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -105,7 +106,7 @@ class HeaderTest extends JmsTest {
         assertThat(received.getJMSCorrelationID()).isNull();
         assertThat(received.getJMSType()).isNull();
         assertThat(received.getJMSReplyTo()).isNull();
-        assertThat(((ActiveMQMessage) received).getProperties()).isEmpty();
+        assertThat(Collections.list((Enumeration<?>) received.getPropertyNames())).allMatch("JMSXDeliveryCount"::equals);
     }
 
     @Test

@@ -37,6 +37,7 @@ import postino.support.Importer;
 import postino.support.JmsTest;
 import postino.support.Link;
 import postino.support.Mixture;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 import postino.support.XaClient;
 
@@ -44,6 +45,7 @@ import postino.support.XaClient;
 @Tag("import")
 @OwnBroker
 @Execution(ExecutionMode.CONCURRENT)
+@OpenWireOnly("the ActiveMQ that is imported from")
 class ImportTest extends JmsTest {
     private static final int MESSAGES = Integer.getInteger("import.messages", 4500);
     private static final long HOUR = 3_600_000;

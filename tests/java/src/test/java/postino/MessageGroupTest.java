@@ -3,6 +3,7 @@ package postino;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static postino.support.Await.eventually;
+import static postino.support.Client.IS_QPID;
 import static postino.support.Client.prefetch;
 import static postino.support.Counters.enqueued;
 import static postino.support.Messages.expect;
@@ -24,6 +25,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 
 class MessageGroupTest extends JmsTest {
     /** Sends each text in the group named by what stands before its slash. The text "x/last" closes its group. */
@@ -83,6 +85,7 @@ class MessageGroupTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly("JMSXGroupFirstForConsumer, and a close that does not wait for acknowledgements")
     void aGroupMovesWithItsUnacknowledgedMessagesWhenItsOwnerCloses() throws Exception {
         MessageConsumer owner = session(connect(), CLIENT_ACKNOWLEDGE).createConsumer(queue);
         sendGrouped("a/0", "a/1", "a/2");
@@ -108,7 +111,8 @@ class MessageGroupTest extends JmsTest {
         awaitCounters(queue, enqueued(2).dequeued(2).consumers(2));
 
         sendGrouped("a/again");
-        assertThat(isFirstForItsConsumer(expect(preferred, "a/again").get(0))).isTrue();
+        // Only OpenWire has that flag.
+        assertThat(isFirstForItsConsumer(expect(preferred, "a/again").get(0))).isEqualTo(!IS_QPID);
     }
 
     @Test

@@ -22,6 +22,7 @@ import postino.support.Client;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 /** The redelivered flag and JMSXDeliveryCount, written "text xCOUNT". */
@@ -59,6 +60,7 @@ class RedeliveryTest extends JmsTest {
     }
 
     @Test
+    @OpenWireOnly("redelivery from the client's own memory")
     void aRolledBackMessageStaysWithItsConsumer() throws Exception {
         send(queue, "parcel");
         Session session = transacted(connect());
@@ -93,8 +95,14 @@ class RedeliveryTest extends JmsTest {
         assertThat(deliveries(drain(queue))).containsExactly("parcel x4");
     }
 
+    @Test
+    @OpenWireOnly("giving back a closed consumer's unacknowledged messages while its session is open")
+    void closingAConsumerFlagsOnlyWhatTheApplicationSaw() throws Exception {
+        aCleanCloseFlagsOnlyWhatTheApplicationSaw("consumer");
+    }
+
     @ParameterizedTest
-    @ValueSource(strings = {"consumer", "session", "connection"})
+    @ValueSource(strings = {"session", "connection"})
     void aCleanCloseFlagsOnlyWhatTheApplicationSaw(String closed) throws Exception {
         send(queue, "seen", "seen too", "prefetched");
         Connection connection = connect();

@@ -2,6 +2,7 @@ package postino;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static postino.support.Client.IS_QPID;
 import static postino.support.Client.prefetch;
 import static postino.support.Messages.expect;
 import static postino.support.Messages.numbers;
@@ -67,7 +68,8 @@ class SelectingConsumerTest extends JmsTest {
     private void assertRefused(String selector, String pattern) throws JMSException {
         Connection connection = connect();
         assertThatThrownBy(() -> connection.createConnectionConsumer(queue, selector, () -> null, 1))
-                .isInstanceOf(InvalidSelectorException.class)
+                // Qpid JMS has that exception only for what its own parser finds.
+                .isInstanceOf(IS_QPID ? JMSException.class : InvalidSelectorException.class)
                 .hasMessageFindingMatch(pattern);
 
         produce(session(connection), queue, "the connection goes on");

@@ -18,9 +18,11 @@ import postino.examples.Weather;
 import postino.support.Await;
 import postino.support.Client;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 /** Runs the programs in {@code examples/java} and checks what they print. */
+@OpenWireOnly("the examples, which make its connection factory")
 class StoriesTest extends JmsTest {
     private static final List<String> CHAT = List.of(
             "rival fan says: Come on, blues!",

@@ -28,10 +28,12 @@ import org.apache.activemq.command.ActiveMQDestination;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import postino.support.Client;
 import postino.support.Counters;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 class TemporaryDestinationTest extends JmsTest {
@@ -122,6 +124,7 @@ class TemporaryDestinationTest extends JmsTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"deleted", "closed", "lost"})
+    @OpenWireOnly("its list of temporary destinations, kept by advisories")
     void othersLearnThatItIsGone(String how) throws Exception {
         Link link = link();
         Connection owner = connect(link);
@@ -142,7 +145,8 @@ class TemporaryDestinationTest extends JmsTest {
         TemporaryQueue temporary = session(connect()).createTemporaryQueue();
         temporary.delete();
         Session session = session(connect(NO_ADVISORIES));
-        assertThatThrownBy(() -> session.createProducer(null).send(temporary, session.createMessage())).isInstanceOf(expected);
+        Queue gone = Client.unaware(temporary);
+        assertThatThrownBy(() -> session.createProducer(null).send(gone, session.createMessage())).isInstanceOf(expected);
         assertThat(Counters.read(broker, temporary)).isEmpty();
     }
 

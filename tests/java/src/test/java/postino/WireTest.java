@@ -33,9 +33,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 
 /** OpenWire versions and the client's wire options. */
 @Tag("openwire")
+@OpenWireOnly("OpenWire's options")
 class WireTest extends JmsTest {
     private static final String[] QUICK_KEEP_ALIVES = {
         "wireFormat.maxInactivityDuration=1000", "wireFormat.maxInactivityDurationInitalDelay=100"

@@ -41,9 +41,11 @@ import postino.support.Await;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
 import postino.support.Link;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 import postino.support.XaClient;
 
+@OpenWireOnly("XA")
 class XaTest extends JmsTest {
     private XaClient xa;
     private Queue output;

@@ -13,10 +13,12 @@ import org.junit.jupiter.api.io.CleanupMode;
 import org.junit.jupiter.api.io.TempDir;
 import postino.support.JmsTest;
 import postino.support.Jvm;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 /** Kills {@link Bookkeeper} and its broker between prepare and commit. */
 @OwnBroker
+@OpenWireOnly("XA")
 class NarayanaTest extends JmsTest {
     @TempDir(cleanup = CleanupMode.ON_SUCCESS)
     private Path home;

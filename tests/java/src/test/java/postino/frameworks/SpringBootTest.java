@@ -20,7 +20,9 @@ import org.springframework.jms.connection.CachingConnectionFactory;
 import org.springframework.jms.core.JmsTemplate;
 import postino.support.Await;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 
+@OpenWireOnly("Spring Boot's starter for ActiveMQ")
 class SpringBootTest extends JmsTest {
     private ConfigurableApplicationContext start(boolean pooled) {
         return closeLater(new SpringApplicationBuilder(Shop.class)

@@ -84,6 +84,8 @@ public final class Broker implements AutoCloseable {
         command.addAll(List.of("--listen", config == null ? listen.getAuthority() : url(), "--admin", "127.0.0.1:0"));
         if (config != null) {
             command.addAll(List.of("--config", config.toString()));
+        } else if (Client.IS_QPID) {
+            command.addAll(List.of("--config", "src/test/resources/qpid.toml"));
         }
         command.addAll(store);
         process = new ProcessBuilder(command).redirectError(Redirect.appendTo(log.toFile())).start();

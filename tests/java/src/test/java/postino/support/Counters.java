@@ -21,7 +21,9 @@ public record Counters(long enqueued, long dequeued, long waiting, long inFlight
     public static Optional<Counters> read(Broker broker, Destination destination) throws IOException, JMSException {
         boolean temporary = destination instanceof TemporaryQueue || destination instanceof TemporaryTopic;
         String kind = (temporary ? "temp-" : "") + (destination instanceof Queue ? "queue" : "topic");
-        String name = destination instanceof Queue queue ? queue.getQueueName() : ((Topic) destination).getTopicName();
+        String address = destination instanceof Queue queue ? queue.getQueueName() : ((Topic) destination).getTopicName();
+        // Qpid JMS names a temporary destination by its whole address.
+        String name = address.replace(kind + "://", "");
         URL api = new URL(broker.adminUrl() + "/api/destinations");
         try (InputStream body = api.openConnection(Proxy.NO_PROXY).getInputStream()) {
             for (JsonNode row : JSON.readTree(body)) {

@@ -41,10 +41,14 @@ public final class Messages {
     /** Sends one persistent text with these properties, which the client is given no chance to check. */
     public static Message produceWith(Session session, Destination destination, String text, Map<String, ?> properties)
             throws JMSException {
-        ActiveMQMessage message = (ActiveMQMessage) session.createTextMessage(text);
+        Message message = session.createTextMessage(text);
         for (var property : properties.entrySet()) {
             try {
-                message.setProperty(property.getKey(), property.getValue());
+                if (message instanceof ActiveMQMessage own) {
+                    own.setProperty(property.getKey(), property.getValue());
+                } else {
+                    message.setObjectProperty(property.getKey(), property.getValue());
+                }
             } catch (IOException failure) {
                 throw new IllegalStateException(failure);
             }
@@ -55,7 +59,7 @@ public final class Messages {
 
     /** Where a copied or dead-lettered message was first sent. */
     public static Destination origin(Message message) {
-        return ((ActiveMQMessage) message).getOriginalDestination();
+        return message instanceof ActiveMQMessage own ? own.getOriginalDestination() : Qpid.origin(message);
     }
 
     public static Message next(MessageConsumer consumer) throws JMSException {
