@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.apache.activemq.ActiveMQSslConnectionFactory;
 import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -31,7 +32,6 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 import postino.support.Broker;
-import postino.support.Client;
 import postino.support.Counters;
 import postino.support.Importer;
 import postino.support.JmsTest;
@@ -51,6 +51,7 @@ class ImportTest extends JmsTest {
     private static final long HOUR = 3_600_000;
 
     private Broker activeMq;
+    private String authority;
     private int compressed;
 
     @Test
@@ -172,15 +173,30 @@ class ImportTest extends JmsTest {
     }
 
     @Test
-    void aLoginIsAskedForAndQueuesCanBeNamedWhereThereAreNoAdvisories() throws Exception {
-        startActiveMq("--bare", "--user", "anna", "--password", "secret");
-        Connection there = open(activeMq.url(), "jms.userName=anna", "jms.password=secret", Client.NO_ADVISORIES);
+    void itLogsInOverTlsAndTakesNamedQueuesWhereThereAreNoAdvisories(@TempDir Path folder) throws Exception {
+        String keystore = folder.resolve("keys.p12").toString();
+        authority = folder.resolve("authority.pem").toString();
+        keytool(keystore, "-genkeypair", "-keyalg", "EC", "-dname", "CN=old", "-ext", "san=ip:127.0.0.1");
+        keytool(keystore, "-exportcert", "-rfc", "-file", authority);
+        startActiveMq("--bare", "--user", "anna", "--password", "secret", "--keystore", keystore);
+        ActiveMQSslConnectionFactory factory = new ActiveMQSslConnectionFactory(activeMq.url());
+        factory.setTrustStore(keystore);
+        factory.setTrustStorePassword("secret");
+        Connection there = factory.createConnection("anna", "secret");
         produceWith(session(there), queue, "due", Map.of("AMQ_SCHEDULED_DELAY", HOUR));
+        there.close();
 
-        assertThat(importing().ends(1)).singleElement().asString().contains("ActiveMQ refused", "SecurityException");
+        assertThat(importing().ends(1)).singleElement().asString().contains("certificate");
+        assertThat(importing("--activemq-ca", authority).ends(1)).singleElement().asString().contains("ActiveMQ refused", "SecurityException");
         assertThat(asAnna("wrong").ends(1)).singleElement().asString().contains("SecurityException").doesNotContain("wrong");
         assertThat(asAnna("secret").ends(1)).singleElement().asString().contains("advisories are off", "--queue");
         assertThat(between(broker.url(), broker.url()).ends(1)).singleElement().asString().contains("that is a postino broker");
+
+        Broker open = broker;
+        Path config = Files.writeString(folder.resolve("postino.toml"), "[role.sender]\nsend = ['queue://>']\ncreate = ['queue://>']\n");
+        broker = closeLater(Broker.postino(name + "-guarded", "--config", config.toString(), "--anonymous", "sender"));
+        assertThat(asAnna("secret", "--queue", name).ends(1)).last().asString().contains("needs admin");
+        broker = open;
         assertThat(asAnna("secret", "--queue", name).ends(0)).containsExactly("1 " + queue, "1 moved in all");
 
         // ActiveMQ had it in the queue, so it is not scheduled again.
@@ -193,6 +209,13 @@ class ImportTest extends JmsTest {
         activeMq = closeLater(Broker.activeMq(name + "-activemq", options));
     }
 
+    private static void keytool(String keystore, String... arguments) throws Exception {
+        String keytool = Path.of(System.getProperty("java.home"), "bin", "keytool").toString();
+        List<String> command = new ArrayList<>(List.of(keytool, "-keystore", keystore, "-storepass", "secret"));
+        command.addAll(List.of(arguments));
+        assertThat(new ProcessBuilder(command).start().waitFor()).isZero();
+    }
+
     private Importer importing(String... options) throws IOException {
         return closeLater(new Importer(activeMq.url(), broker.url(), Map.of(), options));
     }
@@ -202,7 +225,7 @@ class ImportTest extends JmsTest {
     }
 
     private Importer asAnna(String password, String... options) throws IOException {
-        List<String> all = new ArrayList<>(List.of("--activemq-user", "anna"));
+        List<String> all = new ArrayList<>(List.of("--activemq-user", "anna", "--activemq-ca", authority));
         all.addAll(List.of(options));
         Map<String, String> environment = Map.of("ACTIVEMQ_PASSWORD", password);
         return closeLater(new Importer(activeMq.url(), broker.url(), environment, all.toArray(String[]::new)));

@@ -32,15 +32,21 @@ public final class Serve {
         }
         broker.setUseJmx(false);
         broker.setUseShutdownHook(false);
+        String scheme = "tcp://";
+        if (List.of(args).contains("--keystore")) {
+            scheme = "ssl://";
+            System.setProperty("javax.net.ssl.keyStore", option(args, "--keystore"));
+            System.setProperty("javax.net.ssl.keyStorePassword", option(args, "--password"));
+        }
         TransportConnector listener =
-                broker.addConnector("tcp://" + option(args, "--listen") + "?wireFormat.maxFrameSize=" + MAX_FRAME_BYTES);
+                broker.addConnector(scheme + option(args, "--listen") + "?wireFormat.maxFrameSize=" + MAX_FRAME_BYTES);
         broker.start();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(broker)));
         HttpServer admin = admin(broker, URI.create("http://" + option(args, "--admin")));
 
         System.out.println("ActiveMQ is ready");
         System.out.println("  data    " + data);
-        System.out.println("  listen  tcp://127.0.0.1:" + listener.getServer().getSocketAddress().getPort());
+        System.out.println("  listen  " + scheme + "127.0.0.1:" + listener.getServer().getSocketAddress().getPort());
         System.out.println("  admin   http://127.0.0.1:" + admin.getAddress().getPort());
         broker.waitUntilStopped();
     }
@@ -73,7 +79,7 @@ public final class Serve {
         int at = List.of(args).indexOf(name);
         if (at < 0 || at + 1 == args.length) {
             throw new IllegalArgumentException("usage: serve --data DIR --listen ADDR --admin ADDR"
-                    + " [--bare] [--user NAME --password WORD]");
+                    + " [--bare] [--user NAME --password WORD [--keystore FILE]]");
         }
         return args[at + 1];
     }
