@@ -29,7 +29,8 @@ impl From<Refusal> for Failure {
             Cause::NotFound => StatusCode::NOT_FOUND,
             Cause::InUse | Cause::Full | Cause::RolledBack => StatusCode::CONFLICT,
             Cause::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Cause::Closed => StatusCode::SERVICE_UNAVAILABLE,
+            // Not 503, which says that nothing was done.
+            Cause::Closed => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
         Self(status, reason)

@@ -146,4 +146,6 @@ pub struct Progress {
     pub skipped: u64,
     /// Pass it as `cursor` to go on; null at the end.
     pub next: Option<String>,
+    /// Pass a count's first one as `cursor` to spare what has arrived since. Null for schedules.
+    pub start: Option<String>,
 }

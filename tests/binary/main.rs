@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod cli;
 mod configuration;
 mod costly;
 mod crowds;

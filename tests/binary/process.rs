@@ -105,7 +105,7 @@ impl Server {
         for line in BufReader::new(process.0.stdout.take().unwrap()).lines().map(Result::unwrap) {
             banner.push(line.clone());
             match line.split_once("://") {
-                Some((start, admin)) if start.ends_with("http") => {
+                Some((start, admin)) if start.contains("http") => {
                     let admin = admin.parse().unwrap();
                     return Self { process, banner, addresses, admin, folder };
                 }
@@ -132,6 +132,11 @@ impl Server {
         self.signal(Signal::SIGKILL);
         self.process.ended().await;
         Self::start_in(self.folder, &ANY_PORTS)
+    }
+
+    /// Returns its folder, after `kill -9`.
+    pub fn kill(self) -> TempDir {
+        self.folder
     }
 
     /// Checks the most memory that it has had so far, where the system tells.

@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 
 use super::value;
 use crate::message::{
-    Content, DEFAULT_PRIORITY, Destination, DestinationKind, Message, MessageId, Properties, Text,
+    Content, DEFAULT_PRIORITY, Destination, DestinationKind, HIGHEST_PRIORITY, Message, MessageId,
+    Properties, Text,
 };
 
 /// All that a send leaves out has its JMS default.
@@ -171,6 +172,9 @@ impl JsonMessage {
     pub fn into_message(self, id: MessageId, now: u64) -> Result<Arc<Message>, String> {
         let name = |name: String| Destination::parse(&name, DestinationKind::Queue);
         let destination = self.destination.map(name).ok_or("a message needs a destination")?;
+        if let Some(priority) = self.priority.filter(|&it| it > HIGHEST_PRIORITY) {
+            return Err(format!("a priority is from 0 to {HIGHEST_PRIORITY}, not {priority}"));
+        }
         let id = MessageId { text: self.id.map(Text::from), ..id };
         Ok(Arc::new(Message {
             original_destination: self.original_destination.map(name),

@@ -11,7 +11,10 @@ use std::{
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
-use super::{Operator, scan::Scan};
+use super::{
+    Operator,
+    scan::{Scan, write_numbers},
+};
 use crate::{
     backlog::{Backlog, Chore, Command, Verdict, Whereabouts},
     broker::{
@@ -68,7 +71,8 @@ impl Operator {
             Action::Move(to) => Some(self.lasting_queue(super::destination(to), &queue)?),
             _ => None,
         };
-        let (goes_on, mut progress) = (pick.timer(), Progress::default());
+        let start = scan.cursor().or_else(|| Some(write_numbers([(0, 0)])));
+        let (goes_on, mut progress) = (pick.timer(), Progress { start, ..Progress::default() });
         if action == Action::Count && scan.selector.is_none() && pick.cursor.is_none() {
             return Ok(Progress { count: queue.counters().waiting, ..progress });
         }

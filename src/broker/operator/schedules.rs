@@ -102,6 +102,6 @@ impl Operator {
                 break;
             }
         }
-        Ok(Progress { count, skipped: 0, next: cursor(table.left) })
+        Ok(Progress { count, next: cursor(table.left), ..Progress::default() })
     }
 }

@@ -245,7 +245,8 @@ fn with_password(user: String) -> Result<(String, String)> {
 
 fn tls(trust: &Trust) -> Result<TlsConfig> {
     // It names what is wrong with the files, where ureq would pass over it or panic.
-    trust.connector()?;
+    let fix = "check the files of --ca, --certificate and --key";
+    trust.connector().map_err(|error| Failure::from(error).and(fix))?;
     let certificates = |pem| -> Vec<_> {
         let items = parse_pem(pem).flatten();
         items

@@ -143,6 +143,8 @@ impl Restore {
                 Err(error) => return Err(cannot("write to", &self.data)(error.kind().into())),
             }
         }
+        // The entries also end where a file is cut between two. A whole one has a block to spare.
+        archive.into_inner().read_exact(&mut [0; 512]).map_err(not_tar)?;
         sync_tree(stage)
     }
 

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde::de::IgnoredAny;
 use serde_json::{error::Category, json};
 
 use super::{
@@ -141,6 +142,7 @@ impl ImportFile {
 
     fn parse(&self, line: &str) -> Result<JsonMessage, String> {
         const FORM: &str = "each line is one JSON object, as `postino export` and `jq -c` write";
+        const BODY: &str = r#"a body has one key, as in {"text": "hello"}"#;
         if line.contains('\0') {
             return Err("it is binary, or UTF-16 with no mark: save the file as UTF-8".into());
         }
@@ -153,6 +155,10 @@ impl ImportFile {
             match error.classify() {
                 Category::Data => problem,
                 Category::Eof => format!("it ends too soon: {FORM}"),
+                // This is how serde takes an enum with no key, or with two.
+                _ if serde_json::from_str::<IgnoredAny>(line).is_ok() => {
+                    format!("{problem}: {BODY}")
+                }
                 _ => format!("{problem}: {FORM}"),
             }
         })?;

@@ -43,13 +43,14 @@ struct Pick {
 struct Tally {
     count: u64,
     skipped: u64,
+    start: Option<String>,
 }
 
 impl Pick {
     fn run(self, api: &Api, out: &mut Out, deed: Deed, picking: Picking) -> Result {
         let Deed { count_path, path, verb, doing, done, place } = deed;
         let (selector, slice_millis) = (self.filter.selector(), Some(SLICE_MILLIS));
-        let picking = Picking { selector, slice_millis, ..picking };
+        let mut picking = Picking { selector, slice_millis, ..picking };
         let mut total = None;
         if !self.consent.yes {
             let (mut tally, bar) = (Tally::default(), progress("Counting", Unit::Messages, None));
@@ -59,7 +60,8 @@ impl Pick {
             })?;
             drop(bar);
             self.consent.ask(&format!("{verb} {} {place}", counted(tally.count, "message")))?;
-            total = Some(tally.count);
+            // What arrives while the question is open was not agreed to.
+            (total, picking.cursor) = (Some(tally.count), tally.start);
         }
 
         let (mut tally, interrupt) = (Tally::default(), Interrupt::catch()?);
@@ -69,7 +71,7 @@ impl Pick {
             interrupt.check()
         });
         drop(bar);
-        let Tally { count, skipped } = tally;
+        let Tally { count, skipped, .. } = tally;
         let messages = counted(count, "message");
         outcome.map_err(|failure| how_far(failure, count, done))?;
         out.result(
@@ -107,9 +109,10 @@ impl Tally {
         between_slices: impl Fn(u64) -> Result,
     ) -> Result {
         loop {
-            let Progress { count, skipped, next, .. } = api.post(path, &picking)?.json()?;
+            let Progress { count, skipped, next, start } = api.post(path, &picking)?.json()?;
             self.count += count;
             self.skipped += skipped;
+            self.start = self.start.take().or(start);
             let Some(next) = next else { return Ok(()) };
             picking.cursor = Some(next);
             between_slices(self.count)?;
