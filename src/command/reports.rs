@@ -146,6 +146,7 @@ pub struct Progress {
     pub skipped: u64,
     /// Pass it as `cursor` to go on; null at the end.
     pub next: Option<String>,
-    /// Pass a count's first one as `cursor` to spare what has arrived since. Null for schedules.
+    /// Only from `/api/count`. Pass its first one as `cursor` to spare what has arrived since.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<String>,
 }

@@ -71,7 +71,8 @@ impl Operator {
             Action::Move(to) => Some(self.lasting_queue(super::destination(to), &queue)?),
             _ => None,
         };
-        let start = scan.cursor().or_else(|| Some(write_numbers([(0, 0)])));
+        let nothing = || write_numbers([(0, 0)]);
+        let start = (action == Action::Count).then(|| scan.cursor().unwrap_or_else(nothing));
         let (goes_on, mut progress) = (pick.timer(), Progress { start, ..Progress::default() });
         if action == Action::Count && scan.selector.is_none() && pick.cursor.is_none() {
             return Ok(Progress { count: queue.counters().waiting, ..progress });
