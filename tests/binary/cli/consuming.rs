@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use postino::{AckMode, ConnectOptions, Destination, Message, Value};
-use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
 
@@ -116,7 +119,7 @@ async fn lines_are_sent_and_followed_as_they_come() {
         assert_eq!(followed.next().unwrap().unwrap(), text);
     }
     assert_says(&Ran::end(sender).ok(), "Sent 2 messages");
-    kill_process(Pid::from_child(&follower), Signal::INT).unwrap();
+    kill(Pid::from_raw(follower.id() as i32), Signal::SIGINT).unwrap();
     Ran::end(follower).ok();
     assert_eq!(server.count("orders", "dequeued").await, 2);
 }
