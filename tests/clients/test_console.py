@@ -250,19 +250,22 @@ def test_messages_are_paged_selected_moved_and_deleted(console, broker):
     console.main.get_by_label("Selector").fill("n > 3")
     console.press("Move")
     expect(console.dialog).to_contain_text("57 messages will be moved")
+    console.post("messages", [{"destination": "orders", "body": {"text": "late"}, "properties": {"n": 61}}])
     console.dialog.get_by_label("Move to").fill("later")
     console.answer("Move")
-    expect(console.main).to_contain_text("No message matches")
+    # What came after the count was not agreed to.
+    expect(console.previews).to_have_text(["late"])
     assert broker.counters("later")["waiting"] == 57
 
     console.select("")
+    expect(console.previews).to_have_count(4)
     console.previews.nth(1).click()
     console.answer("Delete")
     expect(console.dialog).to_contain_text("1 message will be deleted")
     console.answer("Delete")
-    expect(console.previews).to_have_text(numbers(1, 3))
+    expect(console.previews).to_have_text(numbers(1, 3, "late"))
     console.press("Delete")
-    expect(console.dialog).to_contain_text("with its 2 messages")
+    expect(console.dialog).to_contain_text("with its 3 messages")
     console.answer("Delete")
     expect(console.rows.get_by_role("link")).to_have_text(["later"])
 

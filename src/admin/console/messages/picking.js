@@ -38,6 +38,7 @@ async function inSlices(path, picking, tally, lifetime) {
     const progress = await post(path, { ...picking, cursor, slice_millis: SLICE_MILLIS });
     tally.count += progress.count;
     tally.skipped += progress.skipped;
+    tally.start ??= progress.start;
     cursor = progress.next;
     redraw();
   } while (cursor && !lifetime.aborted);
@@ -63,8 +64,7 @@ function askToPick({ path, counter = "count", noun = "message", verb, past, effe
       field("Kind", select(["queue", "topic"], bound(to, "kind"))),
       field("Move to", input({ required: true, autofocus: true, ...bound(to, "name") })),
     ),
-    !picking.cursor && counter === "count" &&
-      h("p.about", "Messages in flight stay. Any that arrive before you confirm are included."),
+    !picking.cursor && found.start && h("p.about", "Messages in flight stay, and so do any that arrive from now on."),
     worked && h("label.field",
       h("span", `${past} ${number(worked.count)} of ${number(found.count)}`),
       h("progress", { max: found.count, value: worked.count + worked.skipped }),
@@ -73,7 +73,8 @@ function askToPick({ path, counter = "count", noun = "message", verb, past, effe
 
   async function act(lifetime) {
     worked = { count: 0, skipped: 0 };
-    await inSlices(path, { ...picking, to: to.name ? `${to.kind}://${to.name}` : null }, worked, lifetime);
+    const agreed = { ...picking, cursor: found.start ?? picking.cursor };
+    await inSlices(path, { ...agreed, to: to.name ? `${to.kind}://${to.name}` : null }, worked, lifetime);
     return [
       `${past} ${plural(worked.count, noun)}.`,
       worked.skipped > 0 && `Left ${number(worked.skipped)} with no origin to go back to.`,
