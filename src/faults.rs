@@ -40,3 +40,19 @@ impl Fault {
         cfg!(feature = "faults") && PLANTED.as_ref().is_some_and(|it| *it == format!("{self:?}"))
     }
 }
+
+/// Each four bytes of `edits` insert, remove or change one byte. Raw bytes alone would seldom get
+/// to the end of a message or a record.
+#[cfg(any(test, fuzzing))]
+pub fn edited(mut bytes: Vec<u8>, edits: &[u8]) -> Vec<u8> {
+    for &[kind, high, low, byte] in edits.as_chunks().0 {
+        let at = usize::from(u16::from_be_bytes([high, low])) % bytes.len().max(1);
+        match kind % 4 {
+            _ if bytes.is_empty() => bytes.push(byte),
+            0 => bytes.insert(at, byte),
+            1 if bytes.len() > 1 => drop(bytes.remove(at)),
+            _ => bytes[at] = byte,
+        }
+    }
+    bytes
+}

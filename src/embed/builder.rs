@@ -176,7 +176,7 @@ impl BrokerBuilder {
         check_limits(&self.settings.limits)?;
         #[cfg(feature = "postgres")]
         if let Some(Storage::Postgres(url)) = &self.storage {
-            url.check().map_err(|problem| crate::StoreError::BadUrl(problem).to_string())?;
+            url.check().map_err(|problem| crate::store::StoreError::BadUrl(problem).to_string())?;
             crate::store::postgres::check_limits(&self.settings.limits)?;
         }
         access.check()?;

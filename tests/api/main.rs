@@ -42,6 +42,7 @@ mod owners;
 mod proxy;
 mod reconnecting;
 mod requests;
+mod rooms;
 mod routing;
 mod sending;
 mod timing;

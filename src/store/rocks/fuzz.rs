@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     command::Xid,
-    fuzz::edited,
+    faults::edited,
     message::{Message, ProducerId},
     store::{Branch, Change, Definition, Due, Position, Read, Schedule, StoreError, Tally},
 };
