@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use crate::{
     database::Postgres,
-    process::{ANY_PORTS, BINARY, Server, assert_says, failed_start, serve, soon, until},
+    process::{ANY_PORTS, BINARY, Server, assert_says, failed_start, serve, soon, take, until},
 };
 
 fn serve_on(url: &str) -> Server {
@@ -100,6 +100,23 @@ async fn an_embedded_broker_stands_by_until_the_other_stops() {
     let session = second.connect().await.unwrap().session(AckMode::Auto).await.unwrap();
     let mut consumer = session.queue("q").consumer().start().await.unwrap();
     assert_eq!(soon(consumer.receive()).await.unwrap().text().unwrap(), "handed over");
+}
+
+#[tokio::test]
+async fn a_backlog_far_larger_than_memory_goes_in_and_comes_out_in_order() {
+    let url = Postgres::shared().database();
+    let flags = [&["--store", &url, "--limit", "memory_bytes=8MiB"], &ANY_PORTS[..]].concat();
+    let server = Server::start_in(TempDir::new().unwrap(), &flags);
+    let queue = server.queue("deep").await;
+    for number in 0..1000_i32 {
+        let message = Message::bytes(vec![0; 200 << 10]).property("number", number);
+        soon(queue.send(message.persistent(number % 2 == 0))).await.unwrap();
+    }
+    let mut consumer = queue.consumer().prefetch(10).start().await.unwrap();
+    for number in 0..1000_i32 {
+        assert_eq!(take(&mut consumer).await.property("number"), Some(number.into()));
+    }
+    server.assert_memory_below(120);
 }
 
 #[test]

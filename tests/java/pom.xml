@@ -229,5 +229,17 @@
         </plugins>
       </build>
     </profile>
+
+    <profile>
+      <id>without-postgres</id>
+      <activation>
+        <property>
+          <name>!postgres.script</name>
+        </property>
+      </activation>
+      <properties>
+        <surefire.excludes>**/StandbyTest.java</surefire.excludes>
+      </properties>
+    </profile>
   </profiles>
 </project>

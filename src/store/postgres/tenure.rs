@@ -5,7 +5,7 @@
 
 use std::{
     convert::Infallible,
-    process,
+    mem, process,
     time::{Duration, Instant},
 };
 
@@ -177,7 +177,12 @@ impl<'a> Tenure<'a> {
                     return Err(StoreError::Deposed("its lease has run out, and a standby is waiting"));
                 }
             };
-            has_standby = standby.ok_or(StoreError::REPLACED)?;
+            let standby = standby.ok_or(StoreError::REPLACED)?;
+            match (mem::replace(&mut has_standby, standby), standby) {
+                (false, true) => tracing::info!("a standby is ready to take over"),
+                (true, false) => tracing::warn!("there is no standby any more"),
+                _ => {}
+            }
             outage.end();
             self.extend_from(asked);
         }

@@ -19,6 +19,14 @@ use crate::store::{
 
 const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/store/postgres/format-1.sql");
 
+fn until(what: &str, is_so: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(60), "never so: {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
 /// A database.
 struct Place<'a>(&'a Postgres, String);
 
@@ -44,11 +52,7 @@ impl Place<'_> {
     }
 
     fn until(&self, condition: &str) {
-        let start = Instant::now();
-        while self.sql(&format!("select {condition}")) != "t" {
-            assert!(start.elapsed() < Duration::from_secs(60), "never so: {condition}");
-            thread::sleep(Duration::from_millis(20));
-        }
+        until(condition, || self.sql(&format!("select {condition}")) == "t");
     }
 
     fn set(&self, name: &str, value: &str) {
@@ -271,6 +275,24 @@ fn a_database_that_has_lost_a_confirmed_write_stops_the_broker() {
     place.sql("delete from postino.writes; update postino.broker set link = link + 1");
     opened.store.commit(Vec::new());
     assert!(matches!(failure(&mut opened), StoreError::Rewound { .. }));
+}
+
+#[test]
+fn a_full_disk_holds_a_write_and_refuses_more_until_there_is_room() {
+    let place = Place::new();
+    let mut opened = place.open();
+    commit(&mut opened, vec![create(ONE)]);
+    place.sql(
+        "create function refuse() returns trigger language plpgsql as 'begin raise disk_full; end';
+        create trigger no_room before insert on postino.messages execute function refuse()",
+    );
+    let held = opened.store.commit(vec![append(ONE, 0, 1)]);
+    until("the disk is full", || !opened.store.has_room(1, Shelf::Kept));
+    assert!(opened.progress.is_empty());
+
+    place.sql("drop trigger no_room on postino.messages");
+    assert_eq!(block_on(opened.progress.recv()).unwrap().unwrap(), held);
+    assert!(opened.store.has_room(1, Shelf::Kept) && all(&opened, ONE).len() == 1);
 }
 
 #[test]

@@ -24,8 +24,8 @@ use crate::{
 /// Only silence tells a client that its broker is frozen.
 const SILENCE: Duration = Duration::from_secs(3);
 
-/// The work between two upsets. The lease is renewed in it, and so its holder learns of a standby.
-const CALM: Duration = Duration::from_millis(1500);
+/// The work between two upsets.
+const CALM: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 enum Upset {
@@ -34,6 +34,8 @@ enum Upset {
     Frozen,
     CutOff,
     DatabaseCrashed,
+    /// For longer than the lease.
+    DatabaseAway,
     DatabaseFailedOver,
 }
 
@@ -59,22 +61,34 @@ async fn follow(url: String, last_sent: &Cell<Instant>) -> Infallible {
     }
 }
 
-async fn inflict(upset: Upset, active: &mut Node, database: &Arc<Postgres>) {
-    let database = database.clone();
-    let crash_and = |server, command| {
-        spawn_blocking(move || {
-            database.run("crash", &[]);
-            database.run_on(server, command, &[], "");
-        })
+/// Returns the time from which clients could be served again.
+async fn inflict(upset: Upset, active: &mut Node, database: &Arc<Postgres>) -> Instant {
+    let run = async |server: &'static str, command: &'static str| {
+        let database = database.clone();
+        spawn_blocking(move || database.run_on(server, command, &[], "")).await.unwrap();
     };
+    let mut start = Instant::now();
     match upset {
         Upset::Stopped => assert_eq!(active.end(Signal::SIGTERM).await, Some(0)),
         Upset::Killed => drop(active.end(Signal::SIGKILL).await),
         Upset::Frozen => active.signal(Signal::SIGSTOP),
         Upset::CutOff => drop(active.is_cut_off.send_replace(true)),
-        Upset::DatabaseCrashed => crash_and("", "start").await.unwrap(),
-        Upset::DatabaseFailedOver => crash_and("replica", "promote").await.unwrap(),
+        Upset::DatabaseCrashed => {
+            run("", "crash").await;
+            run("", "start").await;
+        }
+        Upset::DatabaseAway => {
+            run("", "stop").await;
+            until(async || TcpStream::connect(active.address).await.is_err()).await;
+            start = Instant::now();
+            run("", "start").await;
+        }
+        Upset::DatabaseFailedOver => {
+            run("", "crash").await;
+            run("replica", "promote").await;
+        }
     }
+    start
 }
 
 fn mend(upset: Upset, node: &mut Node) {
@@ -82,7 +96,7 @@ fn mend(upset: Upset, node: &mut Node) {
         Upset::Stopped | Upset::Killed => node.run(),
         Upset::Frozen => node.signal(Signal::SIGCONT),
         Upset::CutOff => drop(node.is_cut_off.send_replace(false)),
-        Upset::DatabaseCrashed | Upset::DatabaseFailedOver => {}
+        Upset::DatabaseCrashed | Upset::DatabaseAway | Upset::DatabaseFailedOver => {}
     }
 }
 
@@ -91,7 +105,8 @@ fn mend(upset: Upset, node: &mut Node) {
 async fn nothing_confirmed_is_lost_and_two_never_confirm_at_once() {
     use Upset::*;
     let rounds = env::var("POSTINO_ROUNDS").ok().map(|rounds| rounds.parse().unwrap());
-    let upsets = [Stopped, Killed, Frozen, CutOff, DatabaseCrashed].repeat(rounds.unwrap_or(1));
+    let upsets = [Stopped, Killed, Frozen, CutOff, DatabaseCrashed, DatabaseAway]
+        .repeat(rounds.unwrap_or(1));
 
     let database = Arc::new(Postgres::start());
     let retry = "alter system set wal_retrieve_retry_interval = '200ms'";
@@ -121,10 +136,10 @@ async fn nothing_confirmed_is_lost_and_two_never_confirm_at_once() {
         for upset in upsets.into_iter().chain([DatabaseFailedOver]) {
             until(async || nodes[1 - active].stands_by()).await;
             sleep(CALM).await;
+            until(async || nodes[active].knows_of_standby()).await;
             serving.send_replace(None);
             tokio::task::yield_now().await;
-            let start = Instant::now();
-            inflict(upset, &mut nodes[active], &database).await;
+            let start = inflict(upset, &mut nodes[active], &database).await;
             let (next, served_at) = recovery(Instant::now()).await;
             println!("{upset:?}: served again after {:.1?}", served_at - start);
             // The witnesses have sent to the old broker since the new one began.

@@ -89,6 +89,11 @@ impl Node {
         log.rfind("standing by") > log.rfind("serving from").max(log.rfind("health checks"))
     }
 
+    pub fn knows_of_standby(&self) -> bool {
+        let log = self.log();
+        log.rfind("a standby is ready") > log.rfind("serving from").max(log.rfind("no standby"))
+    }
+
     pub async fn status(&self, path: &str) -> String {
         let mut socket = Socket::to(self.admin).await;
         let request =

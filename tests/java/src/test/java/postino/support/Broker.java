@@ -48,6 +48,15 @@ public final class Broker implements AutoCloseable {
         start();
     }
 
+    private Broker(Broker partner) throws IOException {
+        serve = partner.serve;
+        data = partner.data;
+        store = partner.store;
+        log = partner.log;
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+        start();
+    }
+
     /** A real ActiveMQ, whichever broker is under test. */
     public static Broker activeMq(String name, String... options) throws IOException {
         return new Broker(name, activeMqProgram(), options);
@@ -55,6 +64,11 @@ public final class Broker implements AutoCloseable {
 
     public static Broker postino(String name, String... options) throws IOException {
         return new Broker(name, List.of(postinoBinary()), options);
+    }
+
+    /** Starts another broker on the same database, and waits until it serves. */
+    public Broker partner() throws IOException {
+        return new Broker(this);
     }
 
     /** The broker of all tests that never stop it. */
@@ -113,6 +127,11 @@ public final class Broker implements AutoCloseable {
     /** SIGKILL. */
     public void kill() {
         process.destroyForcibly().onExit().join();
+    }
+
+    /** SIGSTOP. */
+    public void freeze() throws IOException, InterruptedException {
+        assertThat(new ProcessBuilder("sh", "-c", "kill -STOP " + process.pid()).start().waitFor()).isZero();
     }
 
     public void restart() throws IOException, InterruptedException {
