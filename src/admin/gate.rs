@@ -20,7 +20,12 @@ use actix_web::{
 use actix_web_httpauth::headers::authorization::{Authorization, Basic};
 
 use super::{Site, error::Failure};
-use crate::{broker::Operator, message::Text, server::tls};
+use crate::{
+    broker::Operator,
+    command::{Cause, Refusal},
+    message::Text,
+    server::tls,
+};
 
 /// The common name in a client's certificate.
 struct Certificate(Text);
@@ -115,7 +120,12 @@ async fn operator(request: &HttpRequest) -> Result<Operator, Failure> {
         (basic.as_ref().map(Basic::user_id), basic.as_ref().and_then(Basic::password));
     let certificate = request.conn_data::<Certificate>().map(|it| &*it.0);
     let address = request.peer_addr().map_or(IpAddr::from([0; 4]), |it| it.ip());
-    Ok(core.operator(core.log_in(user, password, certificate, address).await?))
+    match core.log_in(user, password, certificate, address).await {
+        Err(Refusal { cause: Cause::Full, reason }) => {
+            Err(Failure(StatusCode::TOO_MANY_REQUESTS, reason))
+        }
+        identity => Ok(core.operator(identity?)),
+    }
 }
 
 fn site(request: &HttpRequest) -> &Site {

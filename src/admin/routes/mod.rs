@@ -67,7 +67,7 @@ fn description() -> openapi::OpenApi {
     description.security =
         Some(vec![SecurityRequirement::new("basic", [""; 0]), SecurityRequirement::default()]);
     let problem = ResponseBuilder::new()
-        .description("401: log in; 403: not granted; 404; 409: in use or full; 503: standing by")
+        .description("401: log in; 403: not granted; 404; 409: in use or full; 429: wait to log in; 503: standing by")
         .content("application/json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
     for item in description.paths.paths.values_mut() {

@@ -74,7 +74,10 @@ fn finding(cause: &str, sentences: impl IntoIterator<Item = String>) -> Finding 
 pub fn backlog(facts: &Facts) -> Vec<Finding> {
     let Facts { name, counters, .. } = facts;
     let count = if facts.is_about_one { facts.waiting.len() as u64 } else { counters.waiting };
-    let waits = format!("{} {}", messages(count), verb(count, "waits", "wait"));
+    let waits = match facts.is_about_one {
+        true => "the message waits".into(),
+        false => format!("{} {}", messages(count), verb(count, "waits", "wait")),
+    };
     let mut findings = Vec::new();
     if counters.paused > 0 && (count > 0 || !facts.is_about_one) {
         findings.push(finding(
