@@ -66,7 +66,7 @@ mod tests {
         let found = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
         let wanted = TARGETS.iter().map(|(name, ..)| {
             assert!(manifest.contains(&format!("name = \"{name}\"")), "{name}");
-            format!("#![no_main]\n\nlibfuzzer_sys::fuzz_target!(|data: &[u8]| _ = postino::fuzz::{name}(data));\n")
+            format!("#![no_main]\n\nlibfuzzer_sys::fuzz_target!(|data: &[u8]| {{\n    postino::fuzz::{name}(data);\n}});\n")
         });
         assert_eq!(BTreeSet::from_iter(found), BTreeSet::from_iter(wanted));
     }

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| _ = postino::fuzz::amqp(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    postino::fuzz::amqp(data);
+});
