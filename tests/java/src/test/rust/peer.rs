@@ -10,8 +10,10 @@ use postino::{AckMode, Content, Destination, Message, Priority, Received, Result
 const PATIENCE: Duration = Duration::from_secs(30);
 const AWKWARD: &str = "caffè € \0 📮";
 
-/// The string `ciao` as Java serializes it, and the reset marker that its client adds.
-const OBJECT: &[u8] = b"\xAC\xED\0\x05\x74\0\x04ciao\x79";
+/// The string `ciao` as Java serializes it.
+const OBJECT: &[u8] = b"\xAC\xED\0\x05\x74\0\x04ciao";
+/// ActiveMQ's client adds this marker to it, and Qpid JMS does not.
+const RESET: &[u8] = b"\x79";
 
 fn properties() -> Vec<(Text, Value)> {
     vec![
@@ -68,6 +70,9 @@ fn dressed(body: Content) -> Message {
 fn check(received: &Received, body: Content) -> Result<()> {
     let content = match received.content()? {
         Content::Map(entries) => Content::Map(sorted(entries)),
+        Content::Object(bytes) if bytes == [OBJECT, RESET].concat() => {
+            Content::Object(OBJECT.into())
+        }
         other => other,
     };
     assert_eq!(content, body);

@@ -47,7 +47,8 @@ class RustInteropTest extends JmsTest {
         answering.get();
 
         MessageConsumer fromRust = consumer(queue(".to-java"));
-        assertThat(checked(next(fromRust), Message.class).getClass().getSimpleName()).isEqualTo("ActiveMQMessage");
+        assertThat(checked(next(fromRust), Message.class).getClass().getSimpleName())
+                .isEqualTo(Client.IS_QPID ? "JmsMessage" : "ActiveMQMessage");
         assertThat(checked(next(fromRust), TextMessage.class).getText()).isEqualTo(AWKWARD);
         assertThat(checked(next(fromRust), TextMessage.class).getText()).isEmpty();
         byte[] bytes = new byte[bytes().length];
