@@ -53,7 +53,11 @@ impl Task for Export {
                     unreadable += 1;
                     continue;
                 }
-                let message = JsonMessage { stored: None, ..message };
+                let mut message = JsonMessage { stored: None, ..message };
+                // Importing it as it is would publish it again, to every subscriber.
+                if let Some(topic) = message.destination.take_if(|it| !it.starts_with("queue://")) {
+                    message.original_destination.get_or_insert(topic);
+                }
                 match &mut draft {
                     None => out.json(&message)?,
                     Some((_, draft)) => {

@@ -91,6 +91,17 @@ fn an_export_replaces_a_file_only_by_force_and_once_it_is_whole() {
     assert_eq!(server.texts("copies"), numbers(1..6000));
 }
 
+#[test]
+fn a_subscriptions_export_is_not_published_again_unasked() {
+    let server = Server::start();
+    server.ok("create --subscription audit --shared --topic news");
+    server.ok("send topic://news hello");
+    server.ok("export --subscription audit out");
+    server.run("import out").fails(1, "give --to");
+    server.ok("import out --to copies");
+    assert_eq!(server.texts("copies"), ["hello"]);
+}
+
 const GOOD: &str = "{\"destination\": \"orders\", \"body\": {\"text\": \"caffè\"}}\n";
 
 #[test]
