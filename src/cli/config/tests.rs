@@ -210,7 +210,7 @@ fn a_mistake_names_its_line() {
         (
             POLICY,
             "when_full = 'drop'",
-            "unknown variant `drop`, expected one of `wait`, `refuse`, `drop-oldest`",
+            "unknown variant `drop`: did you mean `drop-oldest`?",
         ),
         (POLICY, "dead_letter_queue = 'dead.>'", "name one destination"),
         (POLICY, "expiry_queue = ''", "needs a name"),
