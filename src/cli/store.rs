@@ -8,7 +8,7 @@ use std::{
 
 use super::Failure;
 use crate::store::{
-    Definition,
+    Definition, check_folder,
     copy::{Copied, Location, copy},
     rocks::salvage::{self, Holding, REFUGE, Report},
 };
@@ -48,6 +48,7 @@ enum Task {
 
 impl Store {
     pub async fn run(self) -> Result<ExitCode, Failure> {
+        check_folder(&self.data)?;
         let to = match &self.task {
             Task::Check => None,
             Task::Salvage { to } => Some(to.as_path()),

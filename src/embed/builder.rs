@@ -174,6 +174,9 @@ impl BrokerBuilder {
     fn check_settings(&self) -> Result<(), String> {
         let Reloadable { access, policies, destinations, subscriptions, .. } = &self.reloadable;
         check_limits(&self.settings.limits)?;
+        if let Some(Storage::At(folder)) = &self.storage {
+            crate::store::check_folder(folder).map_err(|error| error.to_string())?;
+        }
         #[cfg(feature = "postgres")]
         if let Some(Storage::Postgres(url)) = &self.storage {
             url.check().map_err(|problem| crate::store::StoreError::BadUrl(problem).to_string())?;

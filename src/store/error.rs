@@ -12,6 +12,8 @@ pub enum StoreError {
     Foreign(PathBuf),
     #[error("the data folder {folder:?} has format {found}, which needs a newer postino")]
     Newer { folder: PathBuf, found: u32 },
+    #[error("a URL was given as the data folder: a database goes with `--store` or `store copy`")]
+    NotAFolder,
     #[error("cannot write to the data folder {folder:?}: {cause}")]
     Unwritable { folder: PathBuf, cause: io::Error },
     #[error("there is no postino store in {0:?}: name a broker's data folder")]

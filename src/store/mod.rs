@@ -13,7 +13,7 @@ pub mod rocks;
 #[cfg(test)]
 mod tests;
 
-use std::{future::pending, ops::Range};
+use std::{future::pending, ops::Range, path::Path};
 
 use futures::{FutureExt, future::BoxFuture};
 use tempfile::TempDir;
@@ -59,6 +59,11 @@ pub trait Store: Send + Sync {
 
     /// Syncs all that was written and frees the store for another broker.
     fn close(&self) -> BoxFuture<'static, ()>;
+}
+
+/// A database's URL would make a folder that is named after the password.
+pub fn check_folder(folder: &Path) -> Result<(), StoreError> {
+    if folder.to_string_lossy().contains("://") { Err(StoreError::NotAFolder) } else { Ok(()) }
 }
 
 fn answer_or_never<T: Send + 'static>(answered: oneshot::Receiver<T>) -> BoxFuture<'static, T> {

@@ -62,6 +62,14 @@ async fn a_bad_store_stops_the_start_and_the_password_shows_nowhere() {
         let error = failed_start(command).await;
         assert!(error.contains(words) && !error.contains("hunter2"), "{error}");
     }
+    for task in [&["config"][..], &["store", "check"]] {
+        let output = Command::new(BINARY).args(task).args(["--data", &url]).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            error.contains("goes with `--store`") && !error.contains(password(&url)),
+            "{error}"
+        );
+    }
     let too_large = ["--store", &url, "--limit", "transaction_bytes=1GiB"];
     assert_says(&failed_start(serve(folder.path(), &too_large)).await, "768 MiB at most");
     for arguments in [&["config"][..], &["serve", "--help"]] {

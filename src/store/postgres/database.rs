@@ -4,10 +4,10 @@ use std::{
     cell::Cell,
     future::poll_fn,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -34,8 +34,9 @@ const SETTINGS: &str = "
     set default_transaction_isolation = 'read committed';
     set client_min_messages = warning;
     set search_path = pg_catalog;
-    set statement_timeout = 0;
-    set lock_timeout = 0;
+    select set_config(name, '0', false) from pg_settings where name in (
+        'statement_timeout', 'lock_timeout', 'transaction_timeout',
+        'idle_session_timeout', 'idle_in_transaction_session_timeout');
     set jit = off;
     set plan_cache_mode = force_generic_plan;
     set max_parallel_workers_per_gather = 0;
@@ -43,12 +44,18 @@ const SETTINGS: &str = "
     set enable_bitmapscan = off;
     set enable_sort = off";
 
+/// When it was started, since an address can pass from one server to another.
+type Server = SystemTime;
+
 pub struct Database {
     pub settings: Settings,
     tls: MakeRustlsConnect,
     /// From then on a refused login is taken to pass, as it does when a password is being changed.
     has_connected: Cell<bool>,
-    hang_up: watch::Sender<()>,
+    /// The last that gave no answer in time, until it gives one.
+    suspect: Cell<Option<Server>>,
+    /// Which server has answered for the lease, or that none has.
+    answers: watch::Sender<Option<Server>>,
 }
 
 impl Database {
@@ -60,7 +67,8 @@ impl Database {
             .with_root_certificates(roots(&settings)?)
             .with_no_client_auth();
         let tls = MakeRustlsConnect::new(tls);
-        Ok(Self { settings, tls, has_connected: false.into(), hang_up: watch::Sender::new(()) })
+        let (suspect, answers) = (Cell::new(None), watch::Sender::new(None));
+        Ok(Self { settings, tls, has_connected: false.into(), suspect, answers })
     }
 
     /// How long a login or a small statement may take.
@@ -68,15 +76,22 @@ impl Database {
         LEAST_PATIENCE.max(self.settings.lease / 2)
     }
 
-    /// A write may take any time, so it learns of a silent server from those that may not.
+    /// A write may take any time, so it learns from the lease, which may not, that its server is
+    /// silent or is no longer the one.
     pub async fn promptly<T>(
         &self,
+        on: &Session,
         step: impl Future<Output = Result<T, Trouble>>,
     ) -> Result<T, Trouble> {
-        timeout(self.patience(), step).await.unwrap_or_else(|_| {
-            self.hang_up.send_replace(());
-            Err(self.silence())
-        })
+        let Ok(outcome) = timeout(self.patience(), step).await else {
+            self.suspect.set(on.server());
+            self.answers.send_replace(None);
+            return Err(self.silence());
+        };
+        let answer = outcome?;
+        self.suspect.set(self.suspect.get().filter(|&suspect| on.server() != Some(suspect)));
+        self.answers.send_replace(on.server());
+        Ok(answer)
     }
 
     fn silence(&self) -> Trouble {
@@ -87,8 +102,13 @@ impl Database {
         let attempt = |server| timeout(self.patience(), self.connect_to(server));
         let mut attempts: FuturesUnordered<_> = self.settings.servers.iter().map(attempt).collect();
         let (mut causes, mut may_pass) = (Vec::new(), true);
+        let mut last_resort = None;
         while let Some(outcome) = attempts.next().await {
             match outcome {
+                // A primary whose replica was promoted still takes logins, but ends no commit.
+                Ok(Ok(session)) if session.server() == self.suspect.get() => {
+                    last_resort = Some(session);
+                }
                 Ok(Ok(session)) => {
                     self.has_connected.set(true);
                     return Ok(session);
@@ -100,6 +120,9 @@ impl Database {
                 Err(_) => {}
             }
         }
+        if let Some(session) = last_resort {
+            return Ok(session);
+        }
         if causes.is_empty() {
             return Err(self.silence());
         }
@@ -110,25 +133,31 @@ impl Database {
 
     async fn connect_to(&self, server: &Config) -> Result<Session, tokio_postgres::Error> {
         let (client, mut connection) = server.connect(self.tls.clone()).await?;
-        let (unreplicated, mut hang_up) = (Arc::<AtomicBool>::default(), self.hang_up.subscribe());
-        let noted = unreplicated.clone();
+        let (state, mut answers) = (Arc::<State>::default(), self.answers.subscribe());
+        let (noted, watched) = (state.clone(), state.clone());
         let carry = async move {
             while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await
             {
                 let AsyncMessage::Notice(notice) = message else { continue };
                 // Its text is translated, and its code is that of any warning.
-                noted.fetch_or(notice.routine() == Some("SyncRepWaitForLSN"), SeqCst);
+                noted.unreplicated.fetch_or(notice.routine() == Some("SyncRepWaitForLSN"), SeqCst);
                 tracing::debug!("the database warns: {}", notice.message());
             }
+        };
+        let hang_up = async move {
+            while answers.changed().await.is_ok() && watched.outlives(*answers.borrow()) {}
         };
         let carrier = tokio::spawn(async move {
             tokio::select! {
                 () = carry => {}
-                _ = hang_up.changed() => {}
+                () = hang_up => {}
             }
         });
-        let session = Session { client, unreplicated, carrier };
+        let session = Session { client, state, carrier };
         session.client.batch_execute(SETTINGS).await?;
+        let started = "select pg_postmaster_start_time()";
+        let started: Server = session.client.query_one_scalar(started, &[]).await?;
+        session.state.server.get_or_init(|| started);
         Ok(session)
     }
 }
@@ -152,18 +181,43 @@ fn roots(settings: &Settings) -> Result<RootCertStore, StoreError> {
 /// One connection. Dropping it hangs up.
 pub struct Session {
     pub client: Client,
-    unreplicated: Arc<AtomicBool>,
+    state: Arc<State>,
     carrier: JoinHandle<()>,
 }
 
+#[derive(Default)]
+struct State {
+    server: OnceLock<Server>,
+    unreplicated: AtomicBool,
+    bears_silence: AtomicBool,
+}
+
+impl State {
+    fn outlives(&self, answer: Option<Server>) -> bool {
+        match answer {
+            Some(server) => self.server.get().is_none_or(|own| *own == server),
+            None => self.bears_silence.load(SeqCst),
+        }
+    }
+}
+
 impl Session {
+    fn server(&self) -> Option<Server> {
+        self.state.server.get().copied()
+    }
+
+    /// Whether it stays open while the lease gets no answer. It closes if another server gives one.
+    pub fn bear_silence(&self, bears: bool) {
+        self.state.bears_silence.store(bears, SeqCst);
+    }
+
     /// When its wait for a synchronous replica is cancelled, a commit succeeds with a mere warning.
     pub async fn durably<T>(
         &self,
         commit: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Trouble> {
         let outcome = commit.await?;
-        if self.unreplicated.swap(false, SeqCst) {
+        if self.state.unreplicated.swap(false, SeqCst) {
             return Err(Trouble::Passing(
                 "the wait for its synchronous replica was cancelled".into(),
             ));

@@ -207,19 +207,19 @@ impl<'a> Tenure<'a> {
         question: impl AsyncFnOnce(&Session) -> Result<T, Trouble>,
     ) -> Result<(T, Instant), Trouble> {
         let database = self.database;
-        let session = match self.session.take() {
-            Some(session) => session,
-            None => {
-                let session = database.connect().await?;
-                database
-                    .promptly(session.evict("postino.lease", database.patience() / 2, None))
-                    .await?;
-                session
-            }
+        let (session, is_new) = match self.session.take() {
+            Some(session) => (session, false),
+            None => (database.connect().await?, true),
         };
-        let asked = Instant::now();
-        let answer = database.promptly(question(&session)).await?;
+        let exchange = async {
+            if is_new {
+                session.evict("postino.lease", database.patience() / 2, None).await?;
+            }
+            let asked = Instant::now();
+            Ok((question(&session).await?, asked))
+        };
+        let answer = database.promptly(&session, exchange).await?;
         self.session = Some(session);
-        Ok((answer, asked))
+        Ok(answer)
     }
 }

@@ -246,6 +246,58 @@ fn a_commit_waits_for_the_replica_whatever_befalls_the_wait() {
     }
 }
 
+/// Waits for the commit, but not for ever.
+fn assert_commits(opened: &mut Opened, changes: Vec<Change>) {
+    let number = opened.store.commit(changes);
+    until("the commit is reported", || !opened.progress.is_empty());
+    assert_eq!(block_on(opened.progress.recv()).unwrap().unwrap(), number);
+}
+
+#[test]
+fn a_promoted_replica_is_followed_though_the_old_primary_still_takes_logins() {
+    let server = Postgres::start();
+    let replica = server.run("replica", &[]);
+    // The replica is the slower to log in to.
+    let delay = "alter system set pre_auth_delay = 1; select pg_reload_conf()";
+    server.run_on("replica", "sql", &["postgres"], delay);
+    let (primary, _) = server.url.rsplit_once('/').unwrap();
+    let place = Place(&server, format!("{primary},{}", replica.rsplit_once('@').unwrap().1));
+    let mut opened = place.open_with("lease=6s").unwrap();
+    commit(&mut opened, vec![create(ONE), append(ONE, 0, 1)]);
+
+    server.run_on("replica", "promote", &[], "");
+    assert_commits(&mut opened, vec![append(ONE, 1, 1)]);
+    assert_eq!(all(&opened, ONE).len(), 2);
+    let count = "select count(*) from postino.messages";
+    assert_eq!(server.run_on("replica", "sql", &["postino"], count), "2");
+}
+
+#[test]
+fn a_write_that_holds_up_the_lease_comes_to_an_end() {
+    let place = Place::new();
+    let mut opened = place.open_with("lease=2s").unwrap();
+    commit(&mut opened, vec![create(ONE)]);
+    // As a large one does, when the disk or the replica is slow to take it.
+    place.sql(
+        "create function dawdle() returns trigger language plpgsql as
+            'begin lock postino.lease in share mode; perform pg_sleep(3); return null; end';
+        create trigger slow before insert on postino.messages execute function dawdle()",
+    );
+    assert_commits(&mut opened, vec![append(ONE, 0, 1)]);
+    assert_eq!(all(&opened, ONE).len(), 1);
+}
+
+#[test]
+fn the_server_s_timeouts_cut_no_write_short() {
+    let place = Place::new();
+    place.sql(
+        "select format('alter database %I set idle_in_transaction_session_timeout = 1',
+            current_database()) \\gexec",
+    );
+    let changes = vec![create(ONE), append(ONE, 0, 9 << 20), append(ONE, 1, 9 << 20)];
+    assert_commits(&mut place.open(), changes);
+}
+
 #[test]
 fn a_crash_of_the_database_takes_nothing_from_a_broker_that_lives_on() {
     let server = Postgres::start();

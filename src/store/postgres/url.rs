@@ -44,13 +44,20 @@ impl Url {
         }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+        // Or a password among them would be shown as part of the database's name.
+        if place.contains('=') {
+            return Err("put ? before its parameters, and write an = in a name as %3D".into());
+        }
 
         let (mut roots, mut lease, mut passed_on) = (None, DEFAULT_LEASE, Vec::new());
+        let mut has_authority = false;
         for parameter in query.split_terminator('&') {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
             match (name, &*percent_decode_str(value).decode_utf8_lossy()) {
                 ("lease", time) => lease = parse_lease(time)?,
-                ("sslrootcert", file) => roots = (file != "system").then(|| file.into()),
+                ("sslrootcert", file) => {
+                    (roots, has_authority) = ((file != "system").then(|| file.into()), true);
+                }
                 // Every certificate is verified in full.
                 ("sslmode", "verify-ca" | "verify-full") => passed_on.push("sslmode=require"),
                 _ => passed_on.push(parameter),
@@ -61,7 +68,7 @@ impl Url {
             let url = format!("postgres://{login}{host}/{database}?{}", passed_on.join("&"));
             let mut server = parse_server(&url)?;
             if !has_mode {
-                let is_plain = roots.is_none() && is_local(&server);
+                let is_plain = !has_authority && is_local(&server);
                 server.ssl_mode(if is_plain { SslMode::Disable } else { SslMode::Require });
             }
             Ok(server)
@@ -163,6 +170,7 @@ mod tests {
             ("postgres://localhost/d", SslMode::Disable),
             ("postgres:///d?host=/run/postgresql", SslMode::Disable),
             ("postgres://localhost/d?sslrootcert=ca.pem", SslMode::Require),
+            ("postgres://localhost/d?sslrootcert=system", SslMode::Require),
             ("postgres://127.0.0.1/d?sslmode=verify-full", SslMode::Require),
             ("postgres://db.example/d", SslMode::Require),
             ("postgres://db.example/d?sslmode=disable", SslMode::Disable),
@@ -180,6 +188,8 @@ mod tests {
             ("postgres://u:secret/a@h/d", "%2F"),
             ("postgres://h:1/d?password=a@secret", "%40"),
             ("postgres://u:secret/d", "port"),
+            ("postgres://h/d&password=secret", "put ? before"),
+            ("postgres://h/d;password=secret", "put ? before"),
             ("postgres://u:secret@h/d?lease=0s", "100ms"),
             ("postgres://u:secret@h/d?leese=1s", "leese"),
             ("postgres://u:secret@/d", "no host"),

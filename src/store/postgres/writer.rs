@@ -175,7 +175,10 @@ impl<'a> Writer<'a> {
         };
         let (before, after) = (self.written, self.written + parts.len() as i64);
         if fenced.written == before {
+            // A large write can be what holds up the lease, and would then be cut off for ever.
+            fenced.session.bear_silence(self.condition.stalled.load(Relaxed));
             self.untidy = self.send(&fenced, parts).await?;
+            fenced.session.bear_silence(false);
         } else if fenced.written == after {
             self.untidy = true;
         } else {
