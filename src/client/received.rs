@@ -153,7 +153,9 @@ impl Received {
 
     /// A message to send on, with the same body, properties and headers, and no expiry.
     pub fn to_message(&self) -> Message {
-        let from = &*self.wire;
+        // An AMQP body holds the old headers too.
+        let converted = (!self.wire.is_openwire()).then(|| self.wire.converted(|_| true));
+        let from = converted.as_ref().unwrap_or(&self.wire);
         let message = Message::with_body(from.body.clone()).edit(|to| {
             to.reply_to.clone_from(&from.reply_to);
             to.correlation_id.clone_from(&from.correlation_id);
@@ -163,7 +165,7 @@ impl Received {
             to.persistent = from.persistent;
             to.priority = from.priority;
         });
-        let properties = self.properties().into_iter();
+        let properties = from.properties.entries().into_iter();
         properties.fold(message, |message, (name, value)| message.property(name, value))
     }
 
@@ -191,4 +193,30 @@ fn mismatch(wanted: &str, content: &Content) -> Error {
         Content::Object(_) => "a Java object",
     };
     Error::UnreadableBody(format!("it is {found}, not {wanted}: `content` reads any type"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::amqp::{self, Arrival, Put, codes};
+
+    fn arrive(sections: Vec<u8>) -> wire::Message {
+        let (id, destination) = (wire::MessageId::default(), Some(Destination::queue("in")));
+        Arrival { id, destination, now: 1 }.message(&sections.into()).unwrap()
+    }
+
+    #[test]
+    fn an_amqp_message_is_sent_on_with_the_headers_that_it_is_given() {
+        let mut sections: Vec<u8> = Vec::new();
+        sections.composite(codes::PROPERTIES, 4, |out| out.null().null().null().string("old"));
+        sections.described(codes::VALUE).string("parcel");
+        let next = Received::new(Arc::new(arrive(sections))).to_message().jms_type("new");
+        let sent = next.seal(&Destination::queue("out"), 1).unwrap();
+
+        let mut front = Vec::new();
+        let rest = amqp::encode(&sent, (0, 1), usize::MAX, &mut front);
+        let shown = arrive([&front[..], &rest[..]].concat());
+        assert_eq!(shown.jms_type.as_deref(), Some("new"));
+        assert_eq!(shown.body.decode(0), Ok(Content::Text("parcel".into())));
+    }
 }

@@ -120,6 +120,32 @@ impl Message {
         entries
     }
 
+    /// Whether its body and properties are in the encodings of Java's and Rust's clients.
+    pub fn is_openwire(&self) -> bool {
+        matches!((&self.body, &self.properties), (Body::OpenWire { .. }, Properties::OpenWire(_)))
+    }
+
+    /// A copy in those encodings. Content that does not `suit` stays encoded, and says how.
+    pub fn converted(&self, suits: impl Fn(&Content) -> bool) -> Self {
+        let mut properties = self.foreign_properties();
+        let body = match &self.body {
+            own @ Body::OpenWire { .. } => own.clone(),
+            other => match other.decode(0) {
+                Ok(Content::Empty) => {
+                    Body::OpenWire { kind: other.kind(), compressed: false, content: None }
+                }
+                Ok(content) if suits(&content) => content.into(),
+                _ => {
+                    let (bytes, content_type) = other.opaque();
+                    properties.retain(|(name, _)| name != amqp::CONTENT_TYPE);
+                    properties.push((amqp::CONTENT_TYPE.into(), content_type.into()));
+                    Content::Bytes(bytes).into()
+                }
+            },
+        };
+        Self { properties: Properties::new(&properties), body, ..self.clone() }
+    }
+
     /// A copy for another destination, which remembers the first one.
     pub fn forwarded_to(&self, destination: Destination) -> Self {
         let original = self.original_destination.as_ref().unwrap_or(&self.destination).clone();

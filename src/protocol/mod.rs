@@ -1,5 +1,6 @@
 //! Bytes to commands and events to bytes. No I/O, and no messaging rules.
 
+mod advisory;
 pub mod amqp;
 mod framing;
 pub mod native;

@@ -1,5 +1,6 @@
 """AMQP 1.0 through python-qpid-proton."""
 
+import json
 import subprocess
 import time
 import uuid
@@ -440,7 +441,8 @@ def test_an_advisory_waits_for_credit(broker, connect):
     connection = connect(broker)
     watcher = connection.create_receiver("topic://ActiveMQ.Advisory.Consumer.Queue.orders", credit=0)
     connection.create_receiver("orders")
-    assert [it.properties["consumerCount"] for it in drain(connection, watcher)] == [1]
+    [advisory] = drain(connection, watcher)
+    assert (advisory.properties["consumerCount"], json.loads(advisory.body)["event"]) == (1, "subscribed")
 
 
 def tls(broker):

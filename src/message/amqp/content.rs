@@ -42,8 +42,12 @@ impl Sections {
         KINDS.get(number).copied()
     }
 
+    fn first(&self) -> Item<'_> {
+        self.body().find(|section| !section.is_null()).unwrap_or(ABSENT)
+    }
+
     pub fn kind(&self) -> BodyKind {
-        let first = self.body().next().unwrap_or(ABSENT);
+        let first = self.first();
         match first.descriptor {
             _ if first.is_null() => self.stated_kind().unwrap_or(BodyKind::Empty),
             _ if first.is_binary() && self.content_type() == Some(JAVA_OBJECT) => BodyKind::Object,
@@ -76,7 +80,7 @@ impl Sections {
     }
 
     pub fn decode(&self) -> Result<Content, Malformed> {
-        let first = self.body().next().unwrap_or(ABSENT);
+        let first = self.first();
         let mut values = Values::of(&self.tail);
         Ok(match self.kind() {
             BodyKind::Bytes => Content::Bytes(self.data()),
@@ -115,6 +119,8 @@ impl Sections {
         let implied = [OCTETS, JAVA_OBJECT];
         let content_type = self.content_type().filter(|it| !implied.contains(it));
         let content_type = content_type.map(|it| (Text::from_static(CONTENT_TYPE), it.into()));
+        let encoding = self.field(field::CONTENT_ENCODING);
+        let encoding = encoding.map(|it| (Text::from_static("content-encoding"), it.into()));
         let mut values = Values::of(&self.head);
         let annotation = |(key, value): (Item, Item)| {
             let name = key.text().ok()??;
@@ -125,6 +131,6 @@ impl Sections {
         };
         let entries = self.head().and_then(|head| head.annotations.entries());
         let entries = entries.into_iter().flatten().map_while(Result::ok);
-        entries.filter_map(annotation).chain(content_type).collect()
+        entries.filter_map(annotation).chain(content_type).chain(encoding).collect()
     }
 }

@@ -88,6 +88,7 @@ impl Arrival {
         }
         let own = sections::section(&mut rest, APPLICATION_PROPERTIES)?;
         sections::check_tail(rest)?;
+        sections::check_counts(payload)?;
 
         let [durable, priority, time_to_live] = header.fields()?;
         let fields = properties.fields::<{ field::COUNT }>()?;

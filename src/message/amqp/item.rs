@@ -9,6 +9,9 @@ use crate::message::reader::Malformed;
 /// How many descriptors may stand in front of one value.
 const DESCRIPTORS: usize = 8;
 
+/// How deep a message's lists and maps may nest.
+const DEPTH: usize = 200;
+
 /// One encoded value.
 #[derive(Clone, Copy, Debug)]
 pub struct Item<'a> {
@@ -77,6 +80,7 @@ fn constructor(rest: &mut &[u8]) -> Result<(Option<u64>, u8), Malformed> {
         outermost.get_or_insert(match code {
             ULONG_0 | ULONG_8 | ULONG => big_endian(data),
             SYMBOL_8 | SYMBOL_32 => named(data),
+            LIST_8.. => return Err(Malformed::NotA("descriptor")),
             _ => UNKNOWN,
         });
     }
@@ -93,6 +97,27 @@ impl<'a> Item<'a> {
         let (descriptor, code) = constructor(rest)?;
         let data = data(code, rest)?;
         Ok(Self { descriptor, code, data, raw: &start[..start.len() - rest.len()] })
+    }
+
+    /// Whether the members of each list, map and array in it fill the stated size. We go by sizes
+    /// and clients by counts, so they would otherwise read fields that we have never seen.
+    pub fn check_counts(&self, depth: usize) -> Result<(), Malformed> {
+        match self.code {
+            ..LIST_8 => return Ok(()),
+            _ if depth == DEPTH => return Err(Malformed::TooDeep(DEPTH)),
+            _ if self.is_list() || self.is_map() => {}
+            code => return Err(Malformed::UnknownTag(code)),
+        }
+        let mut members = self.members()?;
+        match members.shared {
+            // Such members, as nulls, take no bytes.
+            Some((_, 0x40..=0x4F)) => members.left = 0,
+            None if self.code >= ARRAY_8 => _ = constructor(&mut members.rest)?,
+            None if self.is_map() && members.left % 2 == 1 => return Err(Malformed::Truncated),
+            _ => {}
+        }
+        members.try_for_each(|member| member?.check_counts(depth + 1))?;
+        members.rest.is_empty().then_some(()).ok_or(Malformed::NotA("list or map of its size"))
     }
 
     /// The value behind its outermost descriptor.

@@ -101,3 +101,10 @@ pub fn check_tail(mut rest: &[u8]) -> Result<(), Malformed> {
     }
     Ok(())
 }
+
+pub fn check_counts(mut sections: &[u8]) -> Result<(), Malformed> {
+    while !sections.is_empty() {
+        Item::read(&mut sections)?.check_counts(0)?;
+    }
+    Ok(())
+}

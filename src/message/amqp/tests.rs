@@ -202,14 +202,17 @@ fn only_what_the_broker_has_changed_is_written_anew() {
 
 #[test]
 fn deep_nesting_and_lying_counts_cost_little() {
-    let deep = (0..2000).fold(vec![NULL], |inner, _| {
-        let mut outer = Vec::new();
-        outer.compound(LIST_32, |out| usize::from(!out.raw(&inner).is_empty()));
-        outer
-    });
+    let nested = |levels: usize| {
+        (0..levels).fold(vec![NULL], |inner, _| {
+            let mut outer = Vec::new();
+            outer.compound(LIST_32, |out| usize::from(!out.raw(&inner).is_empty()));
+            outer
+        })
+    };
+    let too_deep = [&[DESCRIBED, ULONG_8, VALUE as u8][..], &nested(201)[..]].concat();
+    assert_eq!(arrive(too_deep), Err(Malformed::TooDeep(200)));
     let countless_nulls = vec![ARRAY_32, 0, 0, 0, 5, 0xFF, 0xFF, 0xFF, 0xFF, NULL];
-    let short_list = vec![LIST_8, 2, 200, NULL];
-    for value in [deep, countless_nulls, short_list] {
+    for value in [nested(200), countless_nulls] {
         let (mut properties, mut body) = (Vec::new(), Vec::new());
         properties.described(APPLICATION_PROPERTIES).compound(MAP_32, |out| {
             out.string("x").raw(&value);
@@ -217,7 +220,7 @@ fn deep_nesting_and_lying_counts_cost_little() {
         });
         body.described(VALUE).raw(&value);
         assert!(arrive(properties).is_err());
-        // A body is opened only for another protocol.
+        // A body is decoded only for another protocol.
         let message = arrive(body.clone()).unwrap();
         assert!(message.body.decode(0).is_err() && leave(&message) == body);
     }
@@ -229,4 +232,61 @@ fn sections_out_of_order_are_refused() {
     for sections in [[&value, &header], [&value, &value], [&header, &header]] {
         assert!(matches!(arrive(sections.map(Vec::clone).concat()), Err(Malformed::NotA(_))));
     }
+}
+
+#[test]
+fn no_section_can_hide_behind_the_members_of_another() {
+    let hidden = field(1, binary(b"banker"));
+    let lying = |code, members: &[u8], count| {
+        let mut value = Vec::new();
+        value.compound(code, |out| {
+            out.raw(members).raw(&hidden);
+            count
+        });
+        value
+    };
+    let wrapped = |code| {
+        let mut value = Vec::new();
+        value.compound(code, |out| {
+            out.raw(&lying(LIST_32, &[NULL], 1));
+            1
+        });
+        value
+    };
+    let cases = [
+        (HEADER, lying(LIST_32, &[TRUE], 1)),
+        (PROPERTIES, lying(LIST_32, &[], 0)),
+        (APPLICATION_PROPERTIES, lying(MAP_32, &[], 0)),
+        (VALUE, lying(MAP_32, &[], 1)),
+        (VALUE, lying(ARRAY_32, &[NULL], 7)),
+        (VALUE, wrapped(LIST_32)),
+        (VALUE, wrapped(ARRAY_32)),
+        (VALUE, vec![LIST_8, 2, 200, NULL]),
+    ];
+    for (descriptor, value) in cases {
+        let mut sections = Vec::new();
+        sections.described(descriptor).raw(&value);
+        assert!(arrive(sections).is_err(), "{value:?}");
+    }
+    let mut honest = Vec::new();
+    honest.described(VALUE).raw(&[ARRAY_8, 8, 2, LIST_8, 2, 1, NULL, 2, 1, TRUE]);
+    assert_eq!(leave(&arrive(honest.clone()).unwrap()), honest);
+}
+
+#[test]
+fn a_null_data_section_hides_no_later_one() {
+    let sections = [section(DATA, Theirs::Null), section(DATA, binary(b"ab"))];
+    assert_eq!(arrive(sections.concat()).unwrap().body.decode(0), Ok(Content::Bytes("ab".into())));
+}
+
+#[test]
+fn other_protocols_learn_that_a_body_is_compressed() {
+    let said = ["text/plain", "gzip"].map(|it| Theirs::Symbol(it.into()));
+    let fields = Theirs::List([&vec![Theirs::Null; 6][..], &said].concat());
+    let sent = [section(PROPERTIES, fields), section(DATA, binary(b"ab"))];
+    let expected = [("content-type", "text/plain"), ("content-encoding", "gzip")];
+    assert_eq!(
+        arrive(sent.concat()).unwrap().foreign_properties(),
+        expected.map(|(name, value)| (name.into(), value.into()))
+    );
 }

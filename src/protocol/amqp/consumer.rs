@@ -11,9 +11,11 @@ use super::{
     terminus::Taste,
 };
 use crate::{
-    command::{Ack, Command, ConsumerId, Credit, Delivery, DeliveryRef, Outcome, Seen, Tag},
-    message::{Message, Timestamp, amqp},
-    protocol::Output,
+    command::{
+        Ack, Advisory, Command, ConsumerId, Credit, Delivery, DeliveryRef, Outcome, Seen, Tag,
+    },
+    message::{Body, Message, Timestamp, amqp},
+    protocol::{Output, advisory},
 };
 
 /// Advisories come whatever the credit is. This many can wait for it.
@@ -159,8 +161,12 @@ impl Consumer {
         }
     }
 
-    pub fn advise(&mut self, message: Arc<Message>) {
+    pub fn advise(&mut self, message: &Message, about: &Advisory) {
         self.watches = true;
+        let properties = [(amqp::CONTENT_TYPE, "application/json".into())];
+        let properties = message.properties.edited(&[], &properties);
+        let body = Body::text(&advisory::json(about));
+        let message = Arc::new(Message { properties, body, ..message.clone() });
         let advisory = Delivery { tag: Tag(0), message, redeliveries: 0, first_of_group: false };
         self.waiting.push_back(advisory);
     }

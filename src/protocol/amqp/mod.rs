@@ -290,7 +290,7 @@ impl Protocol for Amqp {
             Event::Deliveries(id, deliveries) => {
                 self.tell(id, |consumer| consumer.supply(deliveries));
             }
-            Event::Advisory(id, message, _) => self.tell(id, |consumer| consumer.advise(message)),
+            Event::Advisory(id, message, about) => self.tell(id, |it| it.advise(&message, &about)),
             Event::Empty(id) => self.tell(id, Consumer::ran_empty),
             Event::Failed(refusal) | Event::Closed(refusal) => {
                 self.advance_sessions(output);

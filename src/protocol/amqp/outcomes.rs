@@ -53,7 +53,7 @@ impl Session {
         }
         let (next, all) = (self.outflow.next, &mut self.outflow.unsettled);
         let from = next + i64::from(first.wrapping_sub(next as u32).cast_signed());
-        let to = from + i64::from(last.wrapping_sub(first));
+        let to = from + i64::from(last.wrapping_sub(first).cast_signed());
         let places = all.partition_point(|it| it.id < from)..all.partition_point(|it| it.id <= to);
         if places.is_empty() {
             return Ok(());

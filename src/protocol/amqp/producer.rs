@@ -127,7 +127,10 @@ impl Producer {
             None => {
                 Box::new(Incoming { first: transfer, pieces: Vec::new(), size: 0, kept_bytes: 0 })
             }
-            Some(incoming) => incoming,
+            Some(incoming) => {
+                desk.count_missing(incoming.first.transaction, -1);
+                incoming
+            }
         };
         let Incoming { first, pieces, size, kept_bytes } = &mut *incoming;
         desk.partial_bytes -= *kept_bytes;
@@ -151,6 +154,7 @@ impl Producer {
             return Ok(Some((incoming.first, whole)));
         }
         desk.partial_bytes += *kept_bytes;
+        desk.count_missing(first.transaction, 1);
         self.partial = Some(incoming);
         let limit = desk.message_bytes.max(FRAME_BYTES).saturating_mul(4);
         if desk.partial_bytes > limit {
@@ -214,6 +218,7 @@ impl Session {
         }
         let (session, number) = (self.id, self.number_of(transfer.handle)?);
         let Some(link) = self.link(number).filter(|link| link.fault.is_none()) else {
+            desk.count_missing(transfer.transaction, 1);
             return Ok(());
         };
         let Work::Producer(producer) = &mut link.work else {
@@ -223,6 +228,7 @@ impl Session {
             required(Ok(transfer.id), "delivery-id")?;
             if producer.credit == 0 {
                 link.fault = Some(NO_CREDIT.because("a message came without credit"));
+                desk.count_missing(transfer.transaction, 1);
                 return Ok(());
             }
             (producer.count, producer.credit) =

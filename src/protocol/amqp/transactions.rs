@@ -16,12 +16,15 @@ use crate::{
 /// No transaction has this id.
 const UNKNOWN: i64 = 0;
 
+#[derive(Default)]
 pub struct Transaction {
     /// The link that declared it.
     coordinator: i64,
     /// Outcomes other than `accepted`, which the broker has no place for in a transaction.
     pub returns: Vec<Ack>,
     pub unsettled: Vec<(SessionId, Settlement)>,
+    /// Its messages that have not come whole, or came on a link that had failed.
+    missing: usize,
 }
 
 fn read_id(item: Item) -> Result<i64, Malformed> {
@@ -61,6 +64,13 @@ impl Desk {
         open.ok_or_else(|| not_open().into())
     }
 
+    /// Keeps a transaction from committing while any of its messages is missing.
+    pub fn count_missing(&mut self, transaction: Option<i64>, more: isize) {
+        if let Some(it) = transaction.and_then(|id| self.transactions.get_mut(&id)) {
+            it.missing = it.missing.saturating_add_signed(more);
+        }
+    }
+
     /// Reads a message for the coordinator link of this number.
     pub fn control(&mut self, payload: &[u8], link: i64) -> Result<(Command, Purpose), Refusal> {
         let malformed = |malformed| {
@@ -72,15 +82,21 @@ impl Desk {
             (Some(codes::DECLARE), [global_id, _]) if global_id.is_null() => {
                 let (id, coordinator) = (self.next_id(), link);
                 self.declared.insert((link, id));
-                let (returns, unsettled) = Default::default();
-                self.transactions.insert(id, Transaction { coordinator, returns, unsettled });
+                self.transactions.insert(id, Transaction { coordinator, ..Transaction::default() });
                 Ok((Command::Begin(TransactionId::Local(id)), Purpose::Declare(id)))
             }
             (Some(codes::DISCHARGE), [id, fail]) => {
                 let id = read_id(id).map_err(malformed)?;
                 let commit = !fail.flag().map_err(malformed)?;
-                let coordinator = self.open_transaction(id).map_err(|_| not_open())?.coordinator;
+                let &mut Transaction { coordinator, missing, .. } =
+                    self.open_transaction(id).map_err(|_| not_open())?;
                 self.declared.remove(&(coordinator, id));
+                if commit && missing > 0 {
+                    let reason = "one of its messages is unfinished, or came on a failed link";
+                    let refusal = Cause::InvalidMessage.because(reason);
+                    let transaction = Some(TransactionId::Local(id));
+                    self.ask(Command::RefusedSend { transaction, refusal }, Owed::Nothing);
+                }
                 let finish = if commit { Command::Commit } else { Command::Rollback };
                 Ok((
                     finish(TransactionId::Local(id)),
@@ -104,7 +120,7 @@ impl Desk {
     }
 
     fn finish(&mut self, id: i64, committed: bool) -> Vec<(SessionId, Settlement)> {
-        let Some(Transaction { coordinator, returns, mut unsettled }) =
+        let Some(Transaction { coordinator, returns, mut unsettled, .. }) =
             self.transactions.remove(&id)
         else {
             return Vec::new();

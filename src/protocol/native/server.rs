@@ -55,6 +55,12 @@ impl Native {
         while let Some(Request { receipt, mut command }) = self.frames.read(input, limit)? {
             match command {
                 Command::Connect(_) => self.login = receipt,
+                // AMQP consumers get such sections as they are, with any sender and reply address.
+                Command::Send { transaction, message, .. } if !message.is_openwire() => {
+                    let reason = "only an AMQP client can send a message in AMQP's encoding";
+                    let refusal = Cause::InvalidMessage.because(reason);
+                    command = Command::RefusedSend { transaction, refusal };
+                }
                 Command::Send { session, transaction, message } => {
                     command = Command::checked_send(session, transaction, message);
                 }

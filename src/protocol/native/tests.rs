@@ -5,7 +5,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::{
     command::*,
-    message::{Body, Destination, Message, MessageId, Properties},
+    message::{Body, Destination, Message, MessageId, Properties, amqp::Sections},
     protocol::{Hangup, LOGIN_FRAME_BYTES, Liveness, Protocol},
 };
 
@@ -130,6 +130,18 @@ fn a_send_with_malformed_properties_is_refused() {
         Pair::new().carry(send).unwrap().command,
         Command::RefusedSend { refusal, .. } if refusal.cause == Cause::InvalidMessage
     ));
+}
+
+#[test]
+fn a_send_in_amqps_encoding_is_refused() {
+    let plain = Arc::unwrap_or_clone(message("a"));
+    let body = Body::Amqp(Sections { head: Default::default(), tail: Default::default() });
+    let properties = Properties::Amqp(vec![0, 0x53, 0x74, 0xC1, 1, 0].into());
+    for message in [Message { body, ..plain.clone() }, Message { properties, ..plain }] {
+        let message = Arc::new(message);
+        let send = Command::Send { session: SessionId(1), transaction: None, message };
+        assert!(matches!(Pair::new().carry(send).unwrap().command, Command::RefusedSend { .. }));
+    }
 }
 
 #[test]

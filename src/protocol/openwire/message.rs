@@ -14,7 +14,7 @@ use crate::{
     command::TransactionId,
     message::{
         Body, BodyKind, Content, Destination, HIGHEST_PRIORITY, Message, MessageId, ProducerId,
-        Properties, Timestamp, Value, amqp::CONTENT_TYPE,
+        Properties, Timestamp, Value,
     },
     protocol::Output,
 };
@@ -112,29 +112,10 @@ pub fn repacked(message: &Message, kind: BodyKind) -> Result<Message, Fault> {
     fields.message(kind, destination)
 }
 
-/// A message of another protocol, in this one's encodings.
-fn converted(message: &Message) -> Message {
-    let mut properties = message.foreign_properties();
+/// A `StreamMessage` cannot read lists and maps.
+fn suits_java(content: &Content) -> bool {
     let is_nested = |item: &Value| matches!(item, Value::List(_) | Value::Map(_));
-    let mut opaque = || {
-        let (bytes, content_type) = message.body.opaque();
-        properties.retain(|(name, _)| name != CONTENT_TYPE);
-        properties.push((CONTENT_TYPE.into(), content_type.into()));
-        Content::Bytes(bytes).into()
-    };
-    let body = match &message.body {
-        own @ Body::OpenWire { .. } => own.clone(),
-        other => match other.decode(0) {
-            Ok(Content::Empty) => {
-                Body::OpenWire { kind: other.kind(), compressed: false, content: None }
-            }
-            // A `StreamMessage` cannot read these.
-            Ok(Content::Stream(items)) if items.iter().any(is_nested) => opaque(),
-            Ok(content) => content.into(),
-            Err(_) => opaque(),
-        },
-    };
-    Message { properties: Properties::new(&properties), body, ..message.clone() }
+    !matches!(content, Content::Stream(items) if items.iter().any(is_nested))
 }
 
 /// The subject of every message but an advisory.
@@ -148,7 +129,7 @@ impl Writer<'_> {
         let (Body::OpenWire { kind, compressed, content }, Properties::OpenWire(properties)) =
             (&message.body, &message.properties)
         else {
-            return self.message(&converted(message), stamp, subject);
+            return self.message(&message.converted(suits_java), stamp, subject);
         };
         let ProducerId { connection, session, number } = &message.id.producer;
 

@@ -7,7 +7,6 @@ use bytes::{Buf, Bytes};
 use super::{
     Disconnect, Farewell, Phase, Stomp,
     head::Version,
-    json,
     message::Payload,
     receipts::Owed,
     requests::unanswered,
@@ -16,7 +15,7 @@ use super::{
 use crate::{
     command::{Advisory, Delivery, Event, Outcome, Receipt, Refusal, Request, Tag},
     message::{Message, Text},
-    protocol::Output,
+    protocol::{Output, advisory},
 };
 
 /// No more messages are written while this much is waiting for the socket.
@@ -146,7 +145,7 @@ impl Stomp {
                 self.writer.finish(&Bytes::new(), true, output);
             }
             Item::Advisory(message, about) => {
-                self.write_message(&message, 0, Payload::json(json::advisory(&about)), output);
+                self.write_message(&message, 0, Payload::json(advisory::json(&about)), output);
             }
             Item::Delivery(Delivery { tag, message, redeliveries, .. }) => {
                 let payload = Payload::of(&message.body, self.message_bytes);

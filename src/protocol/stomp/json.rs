@@ -1,10 +1,9 @@
-//! Plain JSON for what STOMP has no form for: maps, streams, typed values and advisories.
+//! Plain JSON for what STOMP has no form for: maps, streams and typed values.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Serialize, Serializer};
-use serde_json::json;
 
-use crate::{command::Advisory, message::Value};
+use crate::message::Value;
 
 struct Plain<'a>(&'a Value);
 
@@ -49,30 +48,4 @@ pub fn value(value: &Value) -> String {
 pub fn unquoted(typed: &Value) -> String {
     let json = value(typed);
     if json.starts_with('"') { serde_json::from_str(&json).unwrap_or(json) } else { json }
-}
-
-pub fn advisory(advisory: &Advisory) -> String {
-    let json = match advisory {
-        Advisory::DestinationAdded(it) => json!({"event": "added", "destination": it.to_string()}),
-        Advisory::DestinationRemoved(it) => {
-            json!({"event": "removed", "destination": it.to_string()})
-        }
-        Advisory::Connected { connection, client_id } => {
-            json!({"event": "connected", "connection": connection, "client_id": client_id})
-        }
-        Advisory::Disconnected { connection } => {
-            json!({"event": "disconnected", "connection": connection})
-        }
-        Advisory::ConsumerOpened { connection, consume, .. } => {
-            let destination = consume.destination.to_string();
-            json!({"event": "subscribed", "connection": connection, "destination": destination})
-        }
-        Advisory::ConsumerClosed { connection, .. } => {
-            json!({"event": "unsubscribed", "connection": connection})
-        }
-        Advisory::Discarded(message) => {
-            json!({"event": "discarded", "message_id": message.id.to_string()})
-        }
-    };
-    json.to_string()
 }

@@ -56,6 +56,16 @@ fn is_header(name: &str) -> bool {
     )
 }
 
+/// Whether a client could take this property for a header that the broker vouches for. A reply
+/// address has passed the sender's grants, and stomp.js trims names.
+fn poses(name: &str, value: &Value) -> bool {
+    match name.trim_matches(|it: char| it.is_whitespace() || it.is_control() || it == '\u{FEFF}') {
+        "" | "reply-to" => true,
+        "browser" => value.as_str() == Some("end"),
+        name => is_reserved(name),
+    }
+}
+
 /// A body as STOMP carries it.
 pub struct Payload {
     bytes: Bytes,
@@ -167,8 +177,7 @@ impl Stomp {
         }
         for (name, value) in message.foreign_properties() {
             match value {
-                _ if name.is_empty() || is_reserved(&name) => {}
-                _ if name == "browser" && value.as_str() == Some("end") => {}
+                _ if poses(&name, &value) => {}
                 Value::Null => {}
                 Value::String(text) => _ = writer.header(&name, &text),
                 other => _ = writer.header(&name, &json::unquoted(&other)),

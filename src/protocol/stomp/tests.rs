@@ -208,6 +208,16 @@ fn no_property_can_break_a_frame_or_pose_as_the_brokers_header() {
 }
 
 #[test]
+fn no_property_names_a_reply_address_or_a_sender_however_it_is_padded() {
+    let names = ["reply-to", "reply-to ", "\u{FEFF}reply-to", " JMSXUserID", "JMSXUserID\t"];
+    let properties = Properties::new(&names.map(|name| (name.into(), Value::from("forged"))));
+    let mut bench = Bench::subscribed("1.2", "");
+    bench.deliver(1, Message { properties, ..message(Content::Empty) });
+    let written = bench.written();
+    assert!(written.starts_with("MESSAGE") && !written.contains("forged"), "{written}");
+}
+
+#[test]
 fn a_body_that_stomp_has_no_form_for_says_what_it_is() {
     let values = [Value::Float(0.1), f64::NAN.into(), Value::Char(0xE8), vec![0, 255].into()];
     let broken = Body::OpenWire {

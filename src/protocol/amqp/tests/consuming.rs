@@ -118,6 +118,16 @@ fn neighbouring_outcomes_become_one_ack_that_skips_nothing() {
 }
 
 #[test]
+fn a_range_that_runs_backwards_consumes_nothing() {
+    let (mut bench, id) = bench(10);
+    bench.feed(&frame(&credit(0, 0, 5)));
+    bench.tell([deliveries(id, 1..6, "a")]);
+    let accept: Disposition = serde_amqp::from_slice(&accept(2, true)[8..]).unwrap();
+    bench.feed(&frame(&Disposition { last: Some(0), ..accept }));
+    assert_eq!(told(&mut bench), ["up to 5"]);
+}
+
+#[test]
 fn an_attach_without_a_source_resumes_the_subscription_of_its_name() {
     let (mut bench, _) = Bench::with(10, &[]);
     bench.feed(&attach(0, None, None));

@@ -81,3 +81,30 @@ fn a_transaction_ends_with_its_coordinator_link() {
     bench.feed(&detach(0));
     assert!(matches!(&bench.agree()[..], [Command::Rollback(id)] if id == begun));
 }
+
+#[test]
+fn a_transaction_that_lacks_one_of_its_messages_is_failed_before_its_commit() {
+    let (message, id) = (text("in two halves"), 4_i64.to_be_bytes());
+    let part = |more, bytes: &[u8]| {
+        carrying(Transfer { more, state: within(&id), ..transfer(1, 2) }, bytes)
+    };
+    let (start, end) = (part(true, &message[..9]), part(false, &message[9..]));
+    let cases = [
+        (false, [&start[..], &end].concat(), false),
+        (false, start.clone(), true),
+        (false, [start, detach(1)].concat(), true),
+        (true, part(false, &message), true),
+    ];
+    for (link_fails, frames, lacks) in cases {
+        let (mut bench, _) = Bench::with(10, &[coordinator(0), sender(1, "orders")]);
+        bench.feed(&carrying(transfer(0, 0), &declare()));
+        bench.agree();
+        if link_fails {
+            bench.feed(&carrying(Transfer { settled: Some(true), ..transfer(1, 1) }, &message));
+            bench.answer(Err(Cause::Full.because("full")));
+        }
+        bench.feed(&[frames, carrying(transfer(0, 3), &commit(&id))].concat());
+        let [before, Command::Commit(_)] = &bench.agree()[..] else { panic!("no commit") };
+        assert_eq!(matches!(before, Command::RefusedSend { transaction: Some(_), .. }), lacks);
+    }
+}
