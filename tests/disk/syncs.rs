@@ -11,6 +11,9 @@ use crate::{
 /// A heartbeat is no longer than this.
 const HEARTBEAT_BYTES: usize = 4;
 
+/// Another thread syncs a write of this size.
+const LARGE: usize = 100_000;
+
 /// Between the next request and its reply a log was written, and a sync of it began and ended.
 pub fn assert_synced_before_reply(events: &[Event], before: usize, holds: Option<usize>) {
     let is_request =
@@ -44,7 +47,7 @@ async fn no_receipt_leaves_before_its_sync_has_returned() -> Result<()> {
         let later = numbered(n + 2, 64).delay(std::time::Duration::from_secs(3600));
         let sends = [
             (plain.queue("q"), numbered(n, 64)),
-            (plain.topic("news"), numbered(n + 1, 64)),
+            (plain.topic("news"), numbered(n + 1, [64, LARGE][n % 2])),
             (plain.queue("q"), later),
         ];
         for (number, (endpoint, message)) in (n..).zip(sends) {
@@ -82,7 +85,8 @@ async fn no_receipt_leaves_before_its_sync_has_returned() -> Result<()> {
 
 #[tokio::test]
 async fn a_failed_sync_stops_the_broker_with_no_word_on_the_outcome() -> Result<()> {
-    for (kind, error) in [Errno::EIO, Errno::EIO, Errno::EIO, Errno::ENOSPC].into_iter().enumerate()
+    for (kind, error) in
+        [Errno::EIO, Errno::EIO, Errno::EIO, Errno::ENOSPC, Errno::EIO].into_iter().enumerate()
     {
         let (volume, shim) = (Volume::new(), Shim::new());
         let mut server = Server::start(&volume, Some(&shim)).await;
@@ -100,6 +104,7 @@ async fn a_failed_sync_stops_the_broker_with_no_word_on_the_outcome() -> Result<
         let outcome = match kind {
             0 => soon(queue.send(numbered(3, 64))).await,
             1 => soon(xa.prepare(&xid)).await.map(drop),
+            4 => soon(queue.send(numbered(3, LARGE))).await,
             _ => soon(transacted.commit()).await,
         };
         assert!(matches!(outcome, Err(Error::OutcomeUnknown(_))), "{kind}: {outcome:?}");

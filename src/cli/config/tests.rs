@@ -207,11 +207,7 @@ fn a_mistake_names_its_line() {
         ("[[policy]]\n", "queue = 'orders*'", "whole segments"),
         (POLICY, "max_messages = 0", "leave it out"),
         (POLICY, "max_messages = '1k'", "\"1k\""),
-        (
-            POLICY,
-            "when_full = 'drop'",
-            "unknown variant `drop`: did you mean `drop-oldest`?",
-        ),
+        (POLICY, "when_full = 'drop'", "unknown variant `drop`: did you mean `drop-oldest`?"),
         (POLICY, "dead_letter_queue = 'dead.>'", "name one destination"),
         (POLICY, "expiry_queue = ''", "needs a name"),
         (POLICY, "redelivery = 3", "attempts = 3"),

@@ -1,4 +1,4 @@
-//! The RocksDB engine. One thread writes, one reads and one tidies, so that no caller ever blocks.
+//! The RocksDB engine. Threads of its own write, sync, read and tidy, so no caller ever blocks.
 //!
 //! RocksDB's cost is per key, so messages are gathered: see [`page`].
 
@@ -16,6 +16,7 @@ mod page;
 mod reader;
 mod recovery;
 pub mod salvage;
+mod syncer;
 #[cfg(test)]
 mod tests;
 mod tidier;

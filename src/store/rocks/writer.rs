@@ -11,10 +11,17 @@ use std::{
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{database::Database, editor::Editor, folder::Folder, gauge::Gauge, tidier::Tidier};
+use super::{
+    database::Database,
+    editor::Editor,
+    folder::Folder,
+    gauge::Gauge,
+    syncer::{self, Syncer},
+    tidier::Tidier,
+};
 use crate::{
     faults::Fault,
-    store::{Change, StoreError},
+    store::{Change, Shelf, StoreError},
 };
 
 /// How long changes that nobody waits for may wait for a commit to ride with.
@@ -25,6 +32,9 @@ const RETRY: Duration = Duration::from_millis(500);
 
 /// The free space is measured after this much has been written.
 const MEASURE_BYTES: u64 = 1 << 20;
+
+/// From this size on, encoding a write takes longer than waking another thread to sync it.
+const OVERLAP_BYTES: u64 = 64 << 10;
 
 pub type Query = Box<dyn FnOnce(&Database) -> Result<(), StoreError> + Send>;
 
@@ -160,18 +170,26 @@ impl Writer {
             scope.spawn(|| failure_of(read).map(Err).map(report));
             scope.spawn(|| failure_of(|| tidier.run(database, gauge)).map(Err).map(report));
             let (folder, written, unmeasured, unsynced) = (&folder, 0, 0, false);
+            let (committed, (syncer, orders)) = (move |it| _ = report(Ok(it)), Syncer::new());
+            // The orders outlive the report, so that the writer's own failure comes second.
+            scope.spawn(move || {
+                failure_of(|| syncer::run(&orders, database, folder, committed))
+                    .map(Err)
+                    .map(report)
+            });
             let mut log = Log {
                 database,
                 folder,
                 inbox,
                 gauge,
                 tidier,
+                syncer,
                 editor,
                 written,
                 unmeasured,
                 unsynced,
             };
-            failure_of(|| log.serve(&reader, |it| _ = report(Ok(it)))).map(Err).map(report);
+            failure_of(|| log.serve(&reader, committed)).map(Err).map(report);
         });
     }
 }
@@ -188,6 +206,7 @@ struct Log<'a> {
     inbox: &'a Inbox,
     gauge: &'a Gauge,
     tidier: &'a Tidier,
+    syncer: Syncer,
     editor: Editor,
     /// The number of the last write.
     written: u64,
@@ -204,11 +223,13 @@ impl Log<'_> {
                 work.commit.into_iter().for_each(&committed);
                 thread::sleep(LINGER * 20);
             }
-            let synced = self.write_when_there_is_room(&work)?;
-            work.commit.into_iter().for_each(&committed);
+            let sync = self.write_when_there_is_room(&work)?;
+            work.commit.filter(|_| sync != Synced::Later).into_iter().for_each(&committed);
             work.queries.into_iter().for_each(|query| drop(reader.send(query)));
-            if synced {
-                self.folder.note_synced(self.written)?;
+            match (sync, work.commit) {
+                (Synced::Done, _) => self.folder.note_synced(self.written)?,
+                (Synced::Later, Some(commit)) => self.syncer.sync(commit, self.written)?,
+                _ => {}
             }
             if self.unmeasured >= MEASURE_BYTES {
                 self.unmeasured = 0;
@@ -224,7 +245,7 @@ impl Log<'_> {
 
     /// RocksDB leaves a write that found no space out, and refuses all others until it has moved
     /// what it holds to tables and begun a new log. So the write can be made again.
-    fn write_when_there_is_room(&mut self, work: &Work) -> Result<bool, StoreError> {
+    fn write_when_there_is_room(&mut self, work: &Work) -> Result<Synced, StoreError> {
         let mut outcome = self.write(work);
         let Err(StoreError::Full(cause)) = &outcome else { return outcome };
         tracing::error!("the disk is full, so clients wait until some of it is freed: {cause}");
@@ -239,23 +260,41 @@ impl Log<'_> {
         outcome.inspect(|_| tracing::info!("the disk takes writes again"))
     }
 
-    /// Returns whether it synced.
-    fn write(&mut self, work: &Work) -> Result<bool, StoreError> {
+    fn write(&mut self, work: &Work) -> Result<Synced, StoreError> {
         let (batch, waste) = self.editor.batch(self.database, work.changes.iter().flatten())?;
         self.unsynced |= !batch.is_empty();
-        let sync = self.unsynced && (work.commit.is_some() || work.closing);
+        let (bytes, is_awaited) =
+            (batch.size_in_bytes() as u64, work.commit.is_some() || work.closing);
+        // A write that finds the disk full would fail a sync that is under way, too.
+        let may_overlap = !work.closing && self.gauge.has_room(bytes, Shelf::Kept);
+        let sync = match is_awaited && self.unsynced {
+            true if bytes >= OVERLAP_BYTES && may_overlap => Synced::Later,
+            true => Synced::Done,
+            false => Synced::Needless,
+        };
+        if !may_overlap || is_awaited && sync != Synced::Later {
+            self.syncer.finish()?;
+        }
         if !batch.is_empty() {
-            let bytes = batch.size_in_bytes() as u64;
-            self.database.write(batch, self.written + 1, sync)?;
+            self.database.write(batch, self.written + 1, sync == Synced::Done)?;
             self.written += 1;
             self.unmeasured += bytes;
             self.tidier.note(bytes, waste);
-        } else if sync {
+        } else if sync == Synced::Done {
             self.database.0.flush_wal(true)?;
         }
-        self.unsynced &= !sync;
+        self.unsynced &= sync == Synced::Needless;
         Ok(sync)
     }
+}
+
+/// What has become of a write's sync.
+#[derive(Clone, Copy, PartialEq)]
+enum Synced {
+    Needless,
+    Done,
+    /// It is for the [`Syncer`].
+    Later,
 }
 
 /// However the writer ends, the tidier must too, even in the middle of a long compaction.
