@@ -33,6 +33,8 @@ pub struct Remote {
     /// Only if one of the addresses needs it.
     tls: Option<TlsConnector>,
     silence: Duration,
+    /// With a handshake. A frozen broker still accepts sockets.
+    patience: Duration,
     pub reconnect_for: Duration,
 }
 
@@ -52,7 +54,13 @@ impl Remote {
             .any(|it| it.starts_with(TLS))
             .then(|| trust.connector())
             .transpose()?;
-        Ok(Self { addresses, tls, silence, reconnect_for })
+        Ok(Self {
+            addresses,
+            tls,
+            silence,
+            patience: silence.min(LONGEST_HANDSHAKE),
+            reconnect_for,
+        })
     }
 
     /// Tries each address once, and logs in at the first that answers.
@@ -61,16 +69,16 @@ impl Remote {
         for _ in 0..self.addresses.len() {
             let address = self.addresses[0].clone();
             self.addresses.rotate_left(1);
+            let patience = self.patience;
             let attempt = async {
                 let socket = dial(&address, self.tls.as_ref());
-                let link = async { greet(socket.await?, self.silence).await }.await;
-                log_in(
-                    link.map_err(|error| Error::ConnectionLost(error.to_string()))?,
-                    login.clone(),
-                )
-                .await
+                let greeted = async { greet(socket.await?, self.silence).await }.await;
+                let (link, silence) =
+                    greeted.map_err(|error| Error::ConnectionLost(error.to_string()))?;
+                self.patience = silence.min(LONGEST_HANDSHAKE);
+                log_in(link, login.clone()).await
             };
-            match timeout(self.silence.min(LONGEST_HANDSHAKE), attempt).await {
+            match timeout(patience, attempt).await {
                 Ok(Err(Error::ConnectionLost(reason))) => {
                     failures.push(format!("{address}: {reason}"))
                 }
@@ -114,10 +122,11 @@ pub async fn dial(address: &str, tls: Option<&TlsConnector>) -> io::Result<Box<d
     Ok(Box::new(tls.connect(name.to_owned(), socket).await?))
 }
 
+/// Also returns the silence after which this broker is given up.
 async fn greet(
     mut socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     silence: Duration,
-) -> io::Result<Link> {
+) -> io::Result<(Link, Duration)> {
     let (mut input, mut output) = (BytesMut::new(), Output::default());
     ClientSide::greet(silence, &mut output);
     socket.write_all_buf(&mut output).await?;
@@ -130,14 +139,14 @@ async fn greet(
             break protocol;
         }
     };
-    let (link, submissions, outbox) = command::link();
+    let (silence, (link, submissions, outbox)) = (silence.min(protocol.silence), command::link());
     let mut carrier = Carrier { socket, protocol, input, output, submissions, outbox };
     tokio::spawn(async move {
         if let Err(error) = carrier.run(silence).await {
             carrier.outbox.close(Cause::Closed.because(error.to_string()));
         }
     });
-    Ok(link)
+    Ok((link, silence))
 }
 
 /// Stands at the broker's end of a link, and carries it over a socket.

@@ -99,7 +99,8 @@ async fn run(
     let crowd =
         Crowd::new(limits.connections.min(descriptors::for_clients()), limits.incoming_bytes);
     let (websocket_origins, broker_id) = (builder.websocket_origins, core.broker_id());
-    let gate = Gate { arbiters, link, limits, websocket_origins, crowd, broker_id };
+    let silence = storage.silence();
+    let gate = Gate { arbiters, link, limits, websocket_origins, crowd, broker_id, silence };
     let addresses = listeners.iter().map(Listener::address).collect();
     let urls = listeners.iter().map(Listener::url).collect();
     let listening = join_all(listeners.into_iter().map(|listener| listener.serve(gate.clone())));

@@ -30,6 +30,15 @@ impl Storage {
         !matches!(self, Self::At(_) | Self::Temporary)
     }
 
+    /// If another broker can take this one's place, how long a silence clients should bear.
+    pub fn silence(&self) -> Option<std::time::Duration> {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => url.silence(),
+            _ => None,
+        }
+    }
+
     pub async fn open(&self) -> Result<(Opened, Folder), StartError> {
         let on_disk = |path: PathBuf, _temporary| {
             rocks::open(&path).map(|opened| (opened, Folder { path: Some(path), _temporary }))

@@ -79,6 +79,16 @@ pub enum Liveness {
     },
 }
 
+impl Liveness {
+    fn between(ours: Duration, theirs: Duration) -> Self {
+        if ours == theirs {
+            Self::Within(ours)
+        } else {
+            Self::Apart { ours: Some(ours), theirs: Some(theirs) }
+        }
+    }
+}
+
 /// Why a protocol reads no further.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Hangup {

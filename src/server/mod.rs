@@ -56,6 +56,8 @@ pub struct Gate {
     pub crowd: Arc<Crowd>,
     /// The same after a restart, and different for each broker.
     pub broker_id: Text,
+    /// Clients are asked to give the broker up after this long a silence, if not sooner.
+    pub silence: Option<Duration>,
 }
 
 /// Why a connection is over.
@@ -95,11 +97,12 @@ async fn converse(
     match input.bytes[..] {
         // The size of a frame that is small enough to come before login.
         [0, 0, ..] => {
-            let protocol = OpenWire::new(gate.broker_id.clone(), &gate.limits);
+            let protocol =
+                OpenWire::new(gate.broker_id.clone(), &gate.limits).watched(gate.silence);
             drive(socket, input, protocol, (gate.link)(origin), seat, deadline).await
         }
         _ if input.bytes.starts_with(&native::MAGIC[..GREETING_BYTES]) => {
-            let protocol = Native::new(gate.limits.message_bytes);
+            let protocol = Native::new(gate.limits.message_bytes).watched(gate.silence);
             drive(socket, input, protocol, (gate.link)(origin), seat, deadline).await
         }
         // Boxed, so that the other protocols' connections do not pay for their state.

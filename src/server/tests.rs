@@ -84,6 +84,7 @@ fn gate(arbiters: Vec<ArbiterHandle>) -> (Gate, UnboundedReceiver<Far>) {
             websocket_origins: Default::default(),
             crowd: Crowd::new(100, usize::MAX),
             broker_id: "broker-1".into(),
+            silence: None,
         },
         far_ends,
     )

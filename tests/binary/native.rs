@@ -48,7 +48,8 @@ async fn a_bad_opening_is_dropped_and_nothing_is_done_before_the_login() {
     }
     let mut socket = Socket::to(server.addresses[0]).await;
     socket.write(GREETING).await;
-    socket.read(GREETING.len()).await;
+    // The broker follows its own with the silence that it asks for.
+    socket.read(GREETING.len() + 4).await;
     let Wire(answer) = socket.ask(Wire([CREATE_QUEUE, b"\x01q"].concat())).await;
     assert_says(&String::from_utf8_lossy(&answer), "connect first");
     assert!(server.get("/api/destinations").await.ends_with("[]"));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 
-use super::{Frames, Greeting, write_frame, write_heartbeat};
+use super::{Frames, Greeting, SHORTEST_SILENCE, write_frame, write_heartbeat};
 use crate::{
     command::{Cause, Command, Event, Request},
     protocol::Output,
@@ -13,6 +13,8 @@ use crate::{
 pub struct ClientSide {
     frames: Frames,
     frame_limit: usize,
+    /// The broker is to be given up after this long a silence, if not sooner.
+    pub silence: Duration,
 }
 
 impl ClientSide {
@@ -23,8 +25,13 @@ impl ClientSide {
 
     /// `None` until all of the broker's greeting is there.
     pub fn greeted(input: &mut BytesMut) -> Result<Option<Self>, String> {
-        let Some(greeting) = Greeting::read(input)? else { return Ok(None) };
-        Ok(Some(Self { frames: Frames::default(), frame_limit: greeting.agreed_limit()? as usize }))
+        let mut rest = input.clone();
+        let Some(greeting) = Greeting::read(&mut rest)? else { return Ok(None) };
+        let frame_limit = greeting.agreed_limit()? as usize;
+        let Ok(millis) = rest.try_get_u32() else { return Ok(None) };
+        *input = rest;
+        let silence = Duration::from_millis(millis.into()).max(SHORTEST_SILENCE);
+        Ok(Some(Self { frames: Frames::default(), frame_limit, silence }))
     }
 
     /// A request that the broker would hang up on is replaced by its refusal.

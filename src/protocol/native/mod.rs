@@ -32,7 +32,8 @@ const VERSION: u16 = 1;
 struct Greeting {
     version: u16,
     /// From the client, the silence in milliseconds after which either side may give up.
-    /// From the broker, the bytes in the largest frame that it takes.
+    /// From the broker, the bytes in the largest frame that it takes. Its greeting is followed by
+    /// the longest silence of its own, in milliseconds, that a client should bear.
     limit: u32,
 }
 

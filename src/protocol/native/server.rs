@@ -23,6 +23,7 @@ pub struct Native {
     frames: Frames,
     frame_limit: u32,
     silence: Option<Duration>,
+    own_silence: Duration,
     login: Option<Receipt>,
     logged_in: bool,
 }
@@ -34,9 +35,15 @@ impl Native {
             frames: Frames::default(),
             frame_limit: frame_limit.try_into().unwrap_or(u32::MAX),
             silence: None,
+            own_silence: LONGEST_SILENCE,
             login: None,
             logged_in: false,
         }
+    }
+
+    /// Asks the client to give the broker up after this long a silence, if not sooner.
+    pub fn watched(self, silence: Option<Duration>) -> Self {
+        Self { own_silence: silence.unwrap_or(LONGEST_SILENCE), ..self }
     }
 
     fn read(
@@ -48,6 +55,7 @@ impl Native {
         if self.silence.is_none() {
             let Some(greeting) = Greeting::read(input)? else { return Ok(()) };
             Greeting::write(self.frame_limit, output);
+            output.bytes.extend((self.own_silence.as_millis() as u32).to_be_bytes());
             let silence = Duration::from_millis(greeting.agreed_limit()?.into());
             self.silence = Some(silence.clamp(SHORTEST_SILENCE, LONGEST_SILENCE));
         }
@@ -105,7 +113,7 @@ impl Protocol for Native {
     }
 
     fn liveness(&self) -> Option<Liveness> {
-        self.silence.map(Liveness::Within)
+        self.silence.map(|theirs| Liveness::between(theirs.min(self.own_silence), theirs))
     }
 
     fn is_logged_in(&self) -> bool {

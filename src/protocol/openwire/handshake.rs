@@ -35,8 +35,10 @@ pub struct Terms {
     pub package: Package,
     #[cfg(any(feature = "cli", test, fuzzing))]
     pub is_postino: bool,
-    /// The longest that either side may stay silent; 0 if neither watches.
+    /// The longest that the peer may stay silent; 0 if neither side watches.
     silence_millis: i64,
+    /// The longest that we may. The peer goes by the lower of the two offers.
+    own_silence_millis: i64,
 }
 
 impl Terms {
@@ -44,7 +46,13 @@ impl Terms {
     #[cfg(any(feature = "cli", test, fuzzing))]
     pub fn of_client(silence: Duration) -> Self {
         let silence_millis = silence.as_millis() as i64;
-        Self { version: Version::NEWEST, package: Package::Javax, is_postino: true, silence_millis }
+        Self {
+            version: Version::NEWEST,
+            package: Package::Javax,
+            is_postino: true,
+            silence_millis,
+            own_silence_millis: silence_millis,
+        }
     }
 
     /// Reads the peer's offer, from its type on.
@@ -60,13 +68,20 @@ impl Terms {
         options.check()?;
         let client_version = options.get("ProviderVersion");
         let silence_millis = options.get("MaxInactivityDuration").and_then(|value| value.as_i64());
+        let silence_millis = silence_millis.unwrap_or(0).clamp(0, LONGEST_SILENCE_MILLIS);
         Ok(Self {
             version,
             package: Package::of_client(client_version.as_ref().and_then(Value::as_str)),
             #[cfg(any(feature = "cli", test, fuzzing))]
             is_postino: options.get("ProviderName") == Some(NAME.into()),
-            silence_millis: silence_millis.unwrap_or(0).clamp(0, LONGEST_SILENCE_MILLIS),
+            silence_millis,
+            own_silence_millis: silence_millis,
         })
+    }
+
+    pub fn watched(self, own_silence: Option<Duration>) -> Self {
+        let most = own_silence.map_or(i64::MAX, |it| it.as_millis() as i64);
+        Self { own_silence_millis: self.silence_millis.min(most), ..self }
     }
 
     pub fn offer(&self, output: &mut Output) {
@@ -97,23 +112,25 @@ impl Terms {
     }
 
     pub fn liveness(&self) -> Liveness {
-        match self.silence_millis {
-            0 => Liveness::Unwatched,
-            millis => Liveness::Within(Duration::from_millis(millis as u64)),
+        match [self.own_silence_millis, self.silence_millis]
+            .map(|it| Duration::from_millis(it as u64))
+        {
+            [Duration::ZERO, _] => Liveness::Unwatched,
+            [ours, theirs] => Liveness::between(ours, theirs),
         }
     }
 
     /// No MaxFrameSize is offered: clients would hang up on a delivery a little over it.
     fn options(&self) -> Properties {
         // A client sends no keep-alive during the initial delay, so it must end well in time.
-        let initial_delay = Value::Long(self.silence_millis / 3);
+        let initial_delay = Value::Long(self.own_silence_millis / 3);
         let options = [
             ("TightEncodingEnabled", false.into()),
             ("CacheEnabled", false.into()),
             ("SizePrefixDisabled", false.into()),
             ("StackTraceEnabled", false.into()),
             ("TcpNoDelayEnabled", true.into()),
-            ("MaxInactivityDuration", Value::Long(self.silence_millis)),
+            ("MaxInactivityDuration", Value::Long(self.own_silence_millis)),
             // Java and C++ spell it the first way, .NET the second.
             ("MaxInactivityDurationInitalDelay", initial_delay.clone()),
             ("MaxInactivityDurationInitialDelay", initial_delay),

@@ -21,6 +21,8 @@ pub(crate) mod tests;
 mod windows;
 mod writer;
 
+use std::time::Duration;
+
 use bytes::{Buf, BytesMut};
 
 use self::{
@@ -53,6 +55,7 @@ pub struct OpenWire {
     message_bytes: usize,
     clock: Clock,
     terms: Option<Terms>,
+    own_silence: Option<Duration>,
     /// The client's connection id, which is part of its consumers' and producers' ids.
     connection: Text,
     fails_over: bool,
@@ -73,6 +76,7 @@ impl OpenWire {
             message_bytes: limits.message_bytes,
             clock: Clock::default(),
             terms: None,
+            own_silence: None,
             connection: Text::new(),
             fails_over: false,
             logins_pending: 0,
@@ -81,6 +85,11 @@ impl OpenWire {
             tags_sent: None,
             unwanted_bytes: 0,
         }
+    }
+
+    /// Asks the client to give the broker up after this long a silence, if not sooner.
+    pub fn watched(self, own_silence: Option<Duration>) -> Self {
+        Self { own_silence, ..self }
     }
 
     fn version(&self) -> Version {
@@ -116,7 +125,8 @@ impl OpenWire {
         let mut fields = Fields::new(&frame, self.version());
         fields.take(PREFIX_BYTES)?;
         if self.terms.is_none() {
-            self.terms.insert(Terms::read(&mut fields)?).answer(&self.broker_id, output)?;
+            let terms = Terms::read(&mut fields)?.watched(self.own_silence);
+            self.terms.insert(terms).answer(&self.broker_id, output)?;
             Ok(Some(Step::Reply(None, Ok(()))))
         } else if oversize {
             self.refuse_oversize(length, &mut fields).map(Some)

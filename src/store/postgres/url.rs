@@ -32,6 +32,12 @@ impl Url {
         self.settings().map(drop)
     }
 
+    /// How long a silence of this broker's its clients should bear. The Java client takes two or
+    /// three times that to notice, and so comes to the standby soon after it has taken over.
+    pub fn silence(&self) -> Option<Duration> {
+        self.settings().ok().map(|settings| settings.lease.max(DEFAULT_LEASE) * 3 / 5)
+    }
+
     pub(super) fn settings(&self) -> Result<Settings, String> {
         let rest = match self.0.trim().split_once("://") {
             Some(("postgres" | "postgresql", rest)) => rest,

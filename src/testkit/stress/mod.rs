@@ -66,7 +66,7 @@ enum Target {
     /// With the URL of its database, if it has one.
     Binary(PathBuf, Option<String>),
     Url(String),
-    Group(Upstream, Duration),
+    Group(Upstream),
 }
 
 impl Stress {
@@ -83,9 +83,8 @@ impl Stress {
 
     /// Uses brokers that you run and upset yourself, until you drop the sender of `serving`. Set
     /// that to `None` before each upset, and afterwards to the address of the one that serves.
-    /// Clients give a broker up after this much `silence`.
-    pub fn of_group(serving: watch::Receiver<Option<SocketAddr>>, silence: Duration) -> Self {
-        Self::new(Target::Group(serving, silence))
+    pub fn of_group(serving: watch::Receiver<Option<SocketAddr>>) -> Self {
+        Self::new(Target::Group(serving))
     }
 
     /// Uses a running broker, which must have the default policy and must stay up.
@@ -114,11 +113,11 @@ impl Stress {
 
     /// Calls `progress` each second, with the time so far.
     pub async fn run(self, progress: impl FnMut(Duration, Totals)) -> Result<Report, StressError> {
-        let (mut group, mut options) = (None, ConnectOptions::new());
+        let mut group = None;
         let (address, process) = match self.target.clone() {
-            Target::Group(mut serving, silence) => {
+            Target::Group(mut serving) => {
                 let first = serving.wait_for(Option::is_some).await.ok().and_then(|it| *it);
-                (group, options) = (Some(serving), options.silence_limit(silence));
+                group = Some(serving);
                 (first.ok_or(StressError::NoBroker)?, None)
             }
             Target::Binary(path, store) => {
@@ -136,7 +135,7 @@ impl Stress {
 
         let stage = Stage::new();
         tokio::select! {
-            played = self.play(&stage, &options, address, process, group) => played?,
+            played = self.play(&stage, address, process, group) => played?,
             () = report_progress(&stage, progress) => {}
         }
         Ok(Report::new(self.seed, stage.history.take()))
@@ -145,7 +144,6 @@ impl Stress {
     async fn play(
         &self,
         stage: &Stage,
-        options: &ConnectOptions,
         mut address: SocketAddr,
         mut process: Option<Process>,
         group: Option<Upstream>,
@@ -155,7 +153,7 @@ impl Stress {
             duration /= 2;
             let upstream = watch::Sender::new(Some(address));
             let wires = lay_wires(&upstream).await?;
-            let mut actors = cast(stage, &wires, options, &mut rng).await?;
+            let mut actors = cast(stage, &wires, &mut rng).await?;
             let mut director =
                 Director { stage, wires: &wires, process, group: None, upstream, rng };
             let restored = director.play_to_a_restore(duration, perform(&mut actors)).await;
@@ -165,7 +163,7 @@ impl Stress {
         }
         let upstream = watch::Sender::new(Some(address));
         let wires = lay_wires(&upstream).await?;
-        let mut actors = cast(stage, &wires, options, &mut rng).await?;
+        let mut actors = cast(stage, &wires, &mut rng).await?;
         let mut director = Director { stage, wires: &wires, process, group, upstream, rng };
         director.play(duration, perform(&mut actors)).await.map_err(StressError::Process)?;
         match &mut director.process {
@@ -194,12 +192,11 @@ async fn lay_wires(upstream: &watch::Sender<Option<SocketAddr>>) -> Result<Vec<W
 async fn cast<'a>(
     stage: &'a Stage,
     wires: &'a [Wire],
-    options: &ConnectOptions,
     rng: &mut Rng,
 ) -> crate::Result<Vec<Actor<'a>>> {
     let mut actors = Vec::new();
     for wire in wires {
-        actors.push(enter(stage, wire, options.clone(), rng.fork()).await?);
+        actors.push(enter(stage, wire, rng.fork()).await?);
     }
     Ok(actors)
 }
@@ -219,13 +216,8 @@ async fn roll_back_orphans(address: SocketAddr) -> crate::Result<()> {
 }
 
 /// Connects. A subscription is made now, so that it is there for the first publish.
-async fn enter<'a>(
-    stage: &'a Stage,
-    wire: &'a Wire,
-    options: ConnectOptions,
-    rng: Rng,
-) -> crate::Result<Actor<'a>> {
-    let options = options.client_id(format!("{} {}", stage.run, wire.client));
+async fn enter<'a>(stage: &'a Stage, wire: &'a Wire, rng: Rng) -> crate::Result<Actor<'a>> {
+    let options = ConnectOptions::new().client_id(format!("{} {}", stage.run, wire.client));
     let connection = options.connect(wire.relay.url()).await?;
     let mut actor = Actor { stage, wire, connection, rng };
     if let Some(inbox) = wire.reads.filter(|inbox| inbox.is_subscription()) {

@@ -21,9 +21,6 @@ use crate::{
     process::{soon, until},
 };
 
-/// Only silence tells a client that its broker is frozen.
-const SILENCE: Duration = Duration::from_secs(3);
-
 /// The work between two upsets.
 const CALM: Duration = Duration::from_secs(1);
 
@@ -49,7 +46,7 @@ async fn two_nodes(servers: &[&str], lease: &str, fault: &'static str) -> [Node;
 /// An application's client, which is given both addresses. It notes when its last stored message
 /// was sent.
 async fn follow(url: String, last_sent: &Cell<Instant>) -> Infallible {
-    let connection = ConnectOptions::new().silence_limit(SILENCE).connect(url).await.unwrap();
+    let connection = ConnectOptions::new().connect(url).await.unwrap();
     let queue = connection.session(AckMode::Auto).await.unwrap().queue("follower");
     loop {
         let sent = Instant::now();
@@ -118,7 +115,7 @@ async fn nothing_confirmed_is_lost_and_two_never_confirm_at_once() {
     let (witnesses, last_followed) = (Witnesses::default(), Cell::new(Instant::now()));
     let (serving, served) = watch::channel(None);
 
-    let stress = Stress::of_group(served, SILENCE).seed(fastrand::u64(..1000)).run(|_, _| ());
+    let stress = Stress::of_group(served).seed(fastrand::u64(..1000)).run(|_, _| ());
     let follower = async {
         until(async || witnesses.serving_since(last_followed.get()).is_some()).await;
         follow(format!("{},{}", addresses[0], addresses[1]), &last_followed).await

@@ -36,6 +36,19 @@ fn the_client_chooses_how_long_a_silence_may_be() {
 }
 
 #[test]
+fn a_broker_that_has_a_standby_asks_to_be_given_up_sooner_and_stays_patient_itself() {
+    let mut bench = Bench::new();
+    bench.protocol = bench.protocol.watched(Some(Duration::from_secs(5)));
+    let (mut requests, mut output) = (Vec::new(), crate::protocol::Output::default());
+    let greeting = offer(12, &[("MaxInactivityDuration", Value::Long(30_000))]).framed();
+    bench.protocol.decode(&mut greeting[..].into(), &mut requests, &mut output).unwrap();
+    let [ours, theirs] = [5, 30].map(|it| Some(Duration::from_secs(it)));
+    assert_eq!(bench.protocol.liveness(), Some(Liveness::Apart { ours, theirs }));
+    let offered = [&b"MaxInactivityDuration\x06"[..], &5000_i64.to_be_bytes()].concat();
+    assert!(output.bytes.windows(offered.len()).any(|it| it == offered));
+}
+
+#[test]
 fn an_old_version_is_refused_by_its_number() {
     assert!(Bench::new().fault(offer(6, &[])).contains("version 6"));
 }

@@ -20,8 +20,7 @@ class StandbyTest extends JmsTest {
     void failoverClientsFollowToTheStandby(boolean frozen) throws Exception {
         broker.stop();
         Broker active = closeLater(broker.partner());
-        String silence = "?wireFormat.maxInactivityDuration=3000&wireFormat.maxInactivityDurationInitalDelay=3000";
-        Session session = session(connectWithFailover(broker.url() + silence + "," + active.url() + silence));
+        Session session = session(connectWithFailover(broker.url() + "," + active.url()));
         Future<?> tookOver = inBackground(() -> {
             broker.start();
             return null;
