@@ -102,7 +102,9 @@ pub fn native(data: &[u8]) {
     let (greeting, framed) = (drain(greeting), Wire(data.to_vec()).framed());
     let new = || Native::new(MESSAGE_BYTES);
     converse(new, data);
-    let mut client = ClientSide::greeted(&mut greeting.clone()).unwrap().unwrap();
+    let mut welcome = Output::default();
+    new().decode(&mut greeting.clone(), &mut Vec::new(), &mut welcome).unwrap();
+    let mut client = ClientSide::greeted(&mut drain(welcome)).unwrap().unwrap();
     let mut answers = drain(converse(new, &[&greeting, &framed[..]].concat()));
     while client.decode(&mut answers).expect("the broker's own frames are sound").is_some() {}
     let _ = client.decode(&mut BytesMut::from(&framed[..]));
