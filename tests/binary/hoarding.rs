@@ -27,7 +27,7 @@ async fn work(xa: &XaSession, name: &'static str) -> Result<()> {
 }
 
 #[tokio::test]
-async fn sessions() {
+async fn a_connections_sessions_are_limited() {
     let (server, first) = limited("sessions_per_connection", "1").await;
     let _consumer = first.queue("q").consumer().start().await.unwrap();
     let second = first.connection().session(AckMode::Transacted).await.unwrap();
@@ -40,7 +40,7 @@ async fn sessions() {
 }
 
 #[tokio::test]
-async fn consumers() {
+async fn a_connections_consumers_are_limited() {
     let (server, session) = limited("consumers_per_connection", "1").await;
     let first = session.queue("q").consumer().start().await.unwrap();
     assert_refused(session.topic("t").consumer().start().await, "consumers_per_connection = 1");
@@ -50,7 +50,7 @@ async fn consumers() {
 }
 
 #[tokio::test]
-async fn the_selectors_and_the_reach_of_consumers() {
+async fn the_selectors_and_the_reach_of_consumers_are_limited() {
     let (_server, session) = limited("consumer_bytes_per_connection", "'10KB'").await;
     session.queue("a,b,c,d,e,f,g,h,i,j").create().await.unwrap();
     let selective = || session.queue("a").consumer().selector("x OR ".repeat(40) + "y");
@@ -62,7 +62,7 @@ async fn the_selectors_and_the_reach_of_consumers() {
 }
 
 #[tokio::test]
-async fn temporary_destinations() {
+async fn a_connections_temporary_destinations_are_limited() {
     let (server, session) = limited("temporary_destinations_per_connection", "1").await;
     let first = session.temporary_queue().await.unwrap();
     assert_refused(session.temporary_topic().await, "temporary_destinations_per_connection = 1");
@@ -72,7 +72,7 @@ async fn temporary_destinations() {
 }
 
 #[tokio::test]
-async fn destinations() {
+async fn a_new_destination_past_the_limit_is_refused() {
     let (server, session) = limited("destinations", "2").await;
     session.queue("a,b").create().await.unwrap();
     assert_refused(session.queue("a,c").send("new").await, "destinations = 2");
@@ -86,7 +86,7 @@ async fn destinations() {
 }
 
 #[tokio::test]
-async fn subscriptions_and_their_selectors() {
+async fn subscriptions_and_their_selectors_are_limited() {
     for (key, value) in [("subscriptions", "1"), ("selector_bytes", "200")] {
         let (_server, session) = limited(key, value).await;
         let subscriber = || session.topic("t").consumer().selector("a = 1");
@@ -101,7 +101,7 @@ async fn subscriptions_and_their_selectors() {
 }
 
 #[tokio::test]
-async fn retained_messages() {
+async fn retained_messages_are_limited() {
     let (_server, session) = limited("retained_bytes", "'15KB'").await;
     session.topic("a").send(kilobytes(10).retain()).await.unwrap();
     assert_refused(session.topic("b").send(kilobytes(10).retain()).await, "retained_bytes");
@@ -111,7 +111,7 @@ async fn retained_messages() {
 }
 
 #[tokio::test]
-async fn open_transactions() {
+async fn a_connections_open_transactions_are_limited() {
     let (server, session) = limited("transactions_per_connection", "1").await;
     let (mut socket, (begin, roll_back)) = (Socket::logged_in(&server).await, (0, 4));
     let local = |number, operation| transaction_info(local_transaction(number), operation);
@@ -128,7 +128,7 @@ async fn open_transactions() {
 }
 
 #[tokio::test]
-async fn the_sends_of_open_transactions_which_a_failed_one_gives_up_at_once() {
+async fn open_transactions_share_a_limit_and_a_failed_one_frees_its_part() {
     let (server, session) = limited("transaction_bytes_per_connection", "'25MB'").await;
     let mut failed = Vec::new();
     for _ in 0..20 {
@@ -149,7 +149,7 @@ async fn the_sends_of_open_transactions_which_a_failed_one_gives_up_at_once() {
 }
 
 #[tokio::test]
-async fn prepared_branches_that_outlive_their_connections() {
+async fn prepared_branches_count_even_after_their_connections_end() {
     for (key, value) in [("xa_branches", "1"), ("xa_bytes", "'15KB'")] {
         let (server, session) = limited(key, value).await;
         let prepare = async |name| {
@@ -165,7 +165,7 @@ async fn prepared_branches_that_outlive_their_connections() {
 }
 
 #[tokio::test]
-async fn a_branch_that_is_joined_again_and_again() {
+async fn joining_a_branch_again_and_again_meets_a_limit() {
     let (server, session) = limited("transaction_bytes", "'15KB'").await;
     let xa = session.connection().xa_session().await.unwrap();
     for _ in 0..2 {
@@ -176,7 +176,7 @@ async fn a_branch_that_is_joined_again_and_again() {
 }
 
 #[tokio::test]
-async fn the_transactions_and_consumers_of_all_connections() {
+async fn the_transactions_and_consumers_of_all_connections_share_a_limit() {
     let (server, other) = limited("connection_bytes", "'100KB'").await;
     let first = server.session(AckMode::Transacted).await;
     let second = server.session(AckMode::Transacted).await;
@@ -193,7 +193,7 @@ async fn the_transactions_and_consumers_of_all_connections() {
 }
 
 #[tokio::test]
-async fn the_unfinished_messages_of_all_connections() {
+async fn the_unfinished_messages_of_all_connections_share_a_limit() {
     let (server, session) = limited("incoming_bytes", "'1MB'").await;
     let begun = Wire::default().i32(2 << 20).then(Parcel::default().wire()).zeros(700_000);
     let mut sockets = Vec::new();

@@ -54,7 +54,7 @@ async fn a_frame_that_is_cut_off_is_logged_and_not_stored() {
 }
 
 #[tokio::test]
-async fn a_bad_opening_expect_drop() {
+async fn a_socket_with_a_bad_opening_is_dropped() {
     let server = Server::start();
     let mut bystander = server.bystander().await;
     let endless_options = [0, 0, 0, 1, 0, 0, 11].repeat(5000);

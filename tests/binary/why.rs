@@ -37,7 +37,7 @@ async fn send(server: &Server, messages: impl IntoIterator<Item = impl Into<Mess
 }
 
 #[tokio::test]
-async fn nothing_no_consumer_and_a_pause() {
+async fn it_tells_an_empty_queue_from_no_consumer_and_a_pause() {
     let server = Server::start();
     server.queue("q").await.create().await.unwrap();
     why(&server, "q", &["empty"]).await;
@@ -53,7 +53,7 @@ async fn nothing_no_consumer_and_a_pause() {
 }
 
 #[tokio::test]
-async fn the_clause_that_fails() {
+async fn it_names_the_clause_that_fails() {
     let server = Server::start();
     let session = worker(&server, "milan", AckMode::Auto).await;
     let selector = "size > 1 AND country = 'IT'";
@@ -72,7 +72,7 @@ async fn the_clause_that_fails() {
 }
 
 #[tokio::test]
-async fn a_full_window_and_one_message_of_it() {
+async fn it_explains_a_full_window_and_one_message_of_it() {
     let server = Server::start();
     let session = worker(&server, "slow", AckMode::Client).await;
     let _consumer = session.queue("q").consumer().prefetch(2).start().await.unwrap();
@@ -91,7 +91,7 @@ async fn a_full_window_and_one_message_of_it() {
 }
 
 #[tokio::test]
-async fn an_owner_that_is_stalled() {
+async fn it_names_an_owner_that_is_stalled() {
     for (exclusive, cause) in [(false, "group-stalled"), (true, "exclusive-stalled")] {
         let server = Server::start();
         let owner =
@@ -105,7 +105,7 @@ async fn an_owner_that_is_stalled() {
 }
 
 #[tokio::test]
-async fn an_open_transaction_that_has_sent_or_received() {
+async fn it_finds_an_open_transaction_that_has_sent_or_received() {
     let server = Server::start();
     let session = worker(&server, "forgetful", AckMode::Transacted).await;
     session.queue("q").send("a").await.unwrap();
@@ -121,7 +121,7 @@ async fn an_open_transaction_that_has_sent_or_received() {
 }
 
 #[tokio::test]
-async fn a_prepared_branch_also_after_a_kill() {
+async fn it_finds_a_prepared_branch_also_after_a_kill() {
     let server = Server::start();
     send(&server, ["a"]).await;
     let (session, xid) =
@@ -137,7 +137,7 @@ async fn a_prepared_branch_also_after_a_kill() {
 }
 
 #[tokio::test]
-async fn a_retry_and_a_schedule() {
+async fn it_says_that_a_retry_or_a_schedule_is_not_due() {
     let (server, hours) = (Server::start(), Duration::from_secs(3 * 3600 + 1800));
     send(&server, [Message::empty(), Message::empty().delay(hours)]).await;
     let session = server.session(AckMode::Client).await;
@@ -151,7 +151,7 @@ async fn a_retry_and_a_schedule() {
 }
 
 #[tokio::test]
-async fn a_consumer_that_does_not_read_its_socket() {
+async fn it_finds_a_consumer_that_does_not_read_its_socket() {
     let server = Server::start();
     let mut socket = Socket::to(server.addresses[0]).await;
     let subscribe = "SUBSCRIBE\nid:1\ndestination:/queue/q\nack:client\n\n\0";
@@ -164,7 +164,7 @@ async fn a_consumer_that_does_not_read_its_socket() {
 }
 
 #[tokio::test]
-async fn a_limit() {
+async fn it_says_what_a_limit_does_to_producers() {
     for (when_full, count, words) in [
         ("wait", 2, "producers wait"),
         ("refuse", 2, "sends are refused"),

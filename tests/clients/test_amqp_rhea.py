@@ -21,6 +21,6 @@ RESULTS = {
 
 
 @pytest.mark.parametrize("scenario", RESULTS)
-def test_rhea(broker, scenario):
+def test_rhea_gets_what_each_scenario_expects(broker, scenario):
     command = ["node", Path(__file__).with_name("rhea.mjs"), str(broker.port), scenario]
     assert json.loads(subprocess.check_output(command, timeout=PATIENCE)) == RESULTS[scenario]

@@ -68,7 +68,7 @@ class SelectorTest extends JmsTest {
     }
 
     @Test
-    void comparisons() throws Exception {
+    void numbersStringsAndBooleansCompare() throws Exception {
         assertAllAre("true", "i = 5", "i <> 4", "i < 6", "i <= 5", "i > 4", "i >= 5", "city = 'Roma'", "city <> 'roma'",
                 "yes = TRUE", "no <> TRUE", "yes", "NOT no", "TRUE", "$a_1 = 'x'");
         assertAllAre("false", "i = 4", "i <> 5", "i < 5", "i > 5", "city = 'roma'", "no", "FALSE");
@@ -81,13 +81,13 @@ class SelectorTest extends JmsTest {
     }
 
     @Test
-    void literalsAndComments() throws Exception {
+    void eachFormOfLiteralIsReadAndCommentsAreSkipped() throws Exception {
         assertAllAre("true", "i = 5L", "i + 26 = 0x1F", "i + 10 = 017", "d = 5.", "d = .5e1", "d = 50E-1", "i > -1",
                 "odd LIKE 'it''s%'", "i /* five */ = 5", "i = 5 -- five\n", "i between 1 and 9 aNd yes = true");
     }
 
     @Test
-    void arithmeticAndPrecedence() throws Exception {
+    void operatorsBindAsInSql() throws Exception {
         assertAllAre("true", "i + 2 * 3 = 11", "(i + 2) * 3 = 21", "i - 2 - 1 = 2", "-i = -5", "+i = 5", "d / 2 = 2.5",
                 "10 / i = 2", "i % 2 = 1", "i-l = 0", "city + '!' = 'Roma!'", "yes OR no AND no", "NOT (yes AND no)");
         assertAllAre("false", "(yes OR no) AND no");
@@ -149,14 +149,14 @@ class SelectorTest extends JmsTest {
     }
 
     @Test
-    void functions() throws Exception {
+    void activeMqsFunctionsWork() throws Exception {
         assertAllAre("true", "REGEX('om+a$', city)", "REPLACE(city, '[aeiou]', '_') = 'R_m_'",
                 "INLIST(SPLIT('Bari,Roma', ','), city)", "INLIST(MAKELIST('Bari', 'Roma'), city)");
         assertAllAre("false", "REGEX('^om', city)", "INLIST(MAKELIST('Bari'), city)");
     }
 
     @Test
-    void headers() throws Exception {
+    void headersCanBeSelectedOn() throws Exception {
         assertAllAre("true", "JMSPriority = 7", "JMSDeliveryMode = 'PERSISTENT'", "JMSType = 'invoice'",
                 "JMSCorrelationID = 'thread'", "JMSMessageID = '" + message.getJMSMessageID() + "'",
                 "JMSTimestamp = " + message.getJMSTimestamp(), "JMSExpiration = 0", "JMSRedelivered = FALSE",
