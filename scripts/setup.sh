@@ -2,8 +2,11 @@
 # Sourced by the other scripts: installs what a build needs and points cargo at a prebuilt RocksDB.
 
 POSTINO_CACHE=${POSTINO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/postino}
+POSTINO_RUST=1.95
 
 have() { command -v "$1" >/dev/null; }
+
+have_rust() { printf '%s\n' "rustc $POSTINO_RUST" "$(rustc --version 2>/dev/null)" | sort -VC; }
 
 # Installs Debian packages, or says which ones to install by other means.
 install_packages() {
@@ -42,8 +45,10 @@ need_python() {
   pkg-config --exists openssl 2>/dev/null || install_packages pkg-config libssl-dev
 }
 
+# Debian's npm is hundreds of packages, and takes minutes to install.
 need_browser() {
-  have npm || install_packages nodejs npm
+  export PATH=$PATH:$POSTINO_CACHE/node-22/bin
+  have npm || install_conda "$POSTINO_CACHE/node-22" nodejs=22 || install_packages nodejs npm
   have chromium || install_packages chromium
 }
 
@@ -66,16 +71,18 @@ need_postgres() {
   POSTINO_POSTGRES_BIN=${POSTINO_POSTGRES_BIN:-$(dirname "$(realpath "$found")")}
 }
 
+need_debhelper() { have dh || install_packages debhelper; }
+
 have c++ || install_packages build-essential
 if have apt-get && ! compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null; then
   install_packages libclang-dev
 fi
 
-if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
-  if install_conda "$POSTINO_CACHE/rust" 'rust>=1.95'; then
-    export PATH=$POSTINO_CACHE/rust/bin:$PATH
-  elif ! have cargo; then
-    echo "postino needs Rust 1.95 or later: install it from https://rustup.rs" >&2
+if ! have_rust || ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
+  if install_conda "$POSTINO_CACHE/rust-$POSTINO_RUST" "rust=$POSTINO_RUST"; then
+    export PATH=$POSTINO_CACHE/rust-$POSTINO_RUST/bin:$PATH
+  elif ! have_rust; then
+    echo "postino needs Rust $POSTINO_RUST or later: install it from https://rustup.rs, or install micromamba" >&2
     return 1
   fi
 fi
