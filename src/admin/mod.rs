@@ -56,7 +56,10 @@ pub fn serve(
             .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
             .add((header::CACHE_CONTROL, "no-store"));
         let json = web::JsonConfig::default().limit(REQUEST_BYTES);
+        // For a send: the largest message fits, in base64 or with a few escapes.
+        let send_bytes = site.message_bytes.saturating_mul(2).saturating_add(REQUEST_BYTES);
         App::new()
+            .app_data(web::PayloadConfig::new(send_bytes))
             .app_data(site.clone())
             .app_data(json.error_handler(|error, _| unreadable(error).into()))
             .app_data(web::QueryConfig::default().error_handler(|it, _| unreadable(it).into()))

@@ -54,3 +54,37 @@ async fn silent_sockets_are_closed_and_block_no_health_check() {
         assert_says(&socket.last_words().await, "HTTP/1.1 408");
     }
 }
+
+#[tokio::test]
+async fn other_requests_are_answered_while_a_huge_send_is_parsed() {
+    let server = Server::start();
+    let body = format!(r#"[{{"body": {{"stream": [{}0]}}}}]"#, "0,".repeat(3 << 20));
+    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len() + 1);
+    let mut sender = Socket::to(server.admin).await;
+    sender.write(format!("POST /api/messages HTTP/1.0\r\n{head}\r\n\r\n{body}").as_bytes()).await;
+    let checks = async |count| {
+        for _ in 0..count {
+            assert_says(&server.get("/healthz").await, "200 OK");
+        }
+    };
+    // So that only the last byte is left to read.
+    checks(50).await;
+    sender.write(b" ").await;
+    tokio::select! {
+        biased;
+        answer = sender.last_words() => panic!("the checks waited for {answer}"),
+        () = checks(3) => {}
+    }
+    assert_says(&sender.last_words().await, "needs a destination");
+}
+
+#[tokio::test]
+async fn a_send_that_is_not_json_or_too_long_is_refused() {
+    let server = Server::start();
+    for (kind, length, status) in [("text/plain", 2, "415"), ("application/json", 1 << 30, "413")] {
+        let mut socket = Socket::to(server.admin).await;
+        let head = format!("Content-Type: {kind}\r\nContent-Length: {length}");
+        socket.write(format!("POST /api/messages HTTP/1.0\r\n{head}\r\n\r\n[]").as_bytes()).await;
+        assert_says(&socket.last_words().await, &format!("HTTP/1.0 {status}"));
+    }
+}

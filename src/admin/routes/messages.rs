@@ -1,25 +1,31 @@
 //! Operations on messages.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use actix_web::{
-    HttpRequest, HttpResponse,
+    HttpMessage, HttpRequest, HttpResponse,
+    error::JsonPayloadError,
     http::header::ContentType,
-    web::{self, Data, Json, JsonBody as Incoming, Payload, Query},
+    web::{self, Bytes, Json, Query},
 };
+use tokio::sync::Mutex;
 
 use super::{Answer, Asker, audit};
 use crate::{
     admin::{
-        REQUEST_BYTES, Site,
+        REQUEST_BYTES,
         api::*,
         error::{Failure, bad_request, unreadable},
     },
     broker::{Action, Browsed, Pick, Shown},
+    message::{Message, MessageId, Timestamp},
 };
 
 const PAGE_MESSAGES: usize = 50;
 const MOST_PAGE_MESSAGES: usize = 10_000;
+
+/// Parsed JSON can take many times its size, so large sends are parsed one at a time.
+static LARGE_SEND: Mutex<()> = Mutex::const_new(());
 
 type Paged = Result<HttpResponse, Failure>;
 
@@ -33,28 +39,47 @@ pub async fn browse(operator: Asker, browsing: Query<Browsing>) -> Paged {
 #[utoipa::path(post, path = "/api/messages", request_body = [JsonMessage], responses((status = OK, body = [String])))]
 pub async fn send(
     operator: Asker,
-    site: Data<Site>,
     request: HttpRequest,
-    body: Payload,
+    body: actix_web::Result<Bytes>,
 ) -> Answer<Vec<String>> {
-    // The largest message fits, in base64 or with a few escapes.
-    let limit = REQUEST_BYTES + 2 * site.message_bytes;
-    let body = Incoming::<Sending>::new(&request, &mut body.into_inner(), None, true);
-    let (now, mut messages) = (operator.now(), Vec::new());
-    for (json, id) in
-        body.limit(limit).await.map_err(unreadable)?.0.into_iter().zip(operator.message_ids())
-    {
-        let blame = |problem| bad_request(format!("message {}: {problem}", messages.len()));
-        let message = json.into_message(id, now).map_err(blame)?;
-        messages.push(message);
+    let body = body.map_err(|it| Failure(it.as_response_error().status_code(), it.to_string()))?;
+    // No form on a web page can send this type.
+    if !request.content_type().eq_ignore_ascii_case(mime::APPLICATION_JSON.as_ref()) {
+        return Err(unreadable(JsonPayloadError::ContentType));
     }
+    let turn = if body.len() > REQUEST_BYTES { Some(LARGE_SEND.lock().await) } else { None };
+    let (ids, now) = (operator.message_ids(), operator.now());
+    let messages =
+        web::block(move || read_messages(&body, ids, now)).await.map_err(unreadable)??;
+    drop(turn);
+
     let ids: Vec<_> = messages.iter().map(|message| message.id.to_string()).collect();
     let first = messages.first().map(|message| message.destination.to_string()).unwrap_or_default();
-    let sent = operator.send(messages).await.map_err(|(index, refusal)| {
-        let Failure(status, reason) = refusal.into();
-        Failure(status, index.map_or(reason.clone(), |index| format!("message {index}: {reason}")))
-    });
-    audit(&operator, "send", &first, sent.map(|()| ids.len())).map(|_| Json(ids))
+    let sent = operator.send(messages).await;
+    let sent = sent.map_err(|(index, refusal)| blame(refusal.into(), index, ids.len()));
+    audit(&operator, "send", &first, sent.map(|()| ids.len()))?;
+    Ok(Json(ids))
+}
+
+fn read_messages(
+    json: &[u8],
+    ids: impl Iterator<Item = MessageId>,
+    now: Timestamp,
+) -> Result<Vec<Arc<Message>>, Failure> {
+    let Sending(all) = serde_json::from_slice(json).map_err(bad_request)?;
+    let count = all.len();
+    let read = |(index, (json, id)): (usize, (JsonMessage, _))| {
+        json.into_message(id, now).map_err(|it| blame(bad_request(it), Some(index), count))
+    };
+    all.into_iter().zip(ids).enumerate().map(read).collect()
+}
+
+/// Names the message at fault, if it is one of several.
+fn blame(Failure(status, reason): Failure, index: Option<usize>, count: usize) -> Failure {
+    match index.filter(|_| count > 1) {
+        Some(index) => Failure(status, format!("message {index}: {reason}")),
+        None => Failure(status, reason),
+    }
 }
 
 /// How many waiting messages a purge, a move or a retry would pick.

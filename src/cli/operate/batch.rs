@@ -64,10 +64,7 @@ impl<'a> Batch<'a> {
                 self.doubtful_to = Some(last);
                 Err(failure)
             }
-            (Exit::Failed | Exit::NotFound, 0) => Err(failure
-                .exit
-                .because(failure.reason.trim_start_matches("message 0: "))
-                .at_line(last)),
+            (Exit::Failed | Exit::NotFound, 0) => Err(failure.at_line(last)),
             (Exit::Failed | Exit::NotFound, half) => {
                 self.send(&messages[..half], &lines[..half])?;
                 self.send(&messages[half..], &lines[half..])
