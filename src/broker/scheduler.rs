@@ -78,7 +78,9 @@ async fn fire(hub: &Hub, schedules: Vec<(Due, Schedule)>, now: Timestamp) {
         if let Some((time, again)) = recurrence.and_then(|it| schedule::next(it, due.time, now))
             && !routing::remaining(hub, &message.destination).is_empty()
         {
-            job.parcels.push(Parcel::later(Due { time, id: hub.next_id() }, again, message));
+            // It keeps its id, by which an operator's cancellation knows that it is not new.
+            let id = if time > due.time { due.id } else { hub.next_id() };
+            job.parcels.push(Parcel::later(Due { time, id }, again, message));
         }
     }
     job.parcels.extend(routing::route(hub, fired, false).await);

@@ -146,7 +146,7 @@ pub struct Progress {
     pub skipped: u64,
     /// Pass it as `cursor` to go on; null at the end.
     pub next: Option<String>,
-    /// Only from `/api/count`. Pass its first one as `cursor` to spare what has arrived since.
+    /// Only from a count. Pass its first one as `cursor` to spare what has arrived since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<String>,
 }

@@ -191,7 +191,8 @@ def test_lists_and_schedules_leave_out_what_is_not_granted(start_broker):
     for user in USERS:
         shown = int(user in TABLE["api-inspect"])
         assert len(ask(user, "GET /api/schedules")["messages"]) == shown
-        assert ask(user, "POST /api/schedules/count", {"target": ""})["count"] == shown
+        counted = ask(user, "POST /api/schedules/count", {"target": ""})["count"]
+        assert counted == int(user in TABLE["api-operate"])
     cancelled = {user: ask(user, "POST /api/schedules/cancel", {"target": ""})["count"] for user in USERS}
     assert [user for user, count in cancelled.items() if count] == ["operator"]
 

@@ -7,7 +7,7 @@ use super::{
     scan::{self, PAGE_BYTES, PAGE_TIME},
 };
 use crate::{
-    broker::{connection::parse_selector, journal::Job, registry::names},
+    broker::{connection::parse_selector, hub::Hub, journal::Job, registry::names},
     command::{Refusal, reports::Progress},
     config::Permission,
     message::{Destination, Timestamp},
@@ -22,15 +22,17 @@ pub(super) struct Timetable {
     permission: Permission,
     selector: Option<Arc<Selector>>,
     pub left: Range<Due>,
+    /// Those that were scheduled later than the first call have other ids.
+    ids: Range<u64>,
 }
 
 impl Timetable {
     pub fn of(members: Vec<Destination>, permission: Permission) -> Self {
         let left = Due::at(0)..Due { time: Timestamp::MAX, id: u64::MAX };
-        Self { members, permission, selector: None, left }
+        Self { members, permission, selector: None, left, ids: 0..u64::MAX }
     }
 
-    async fn start(pick: Pick<'_>, permission: Permission) -> Result<Self, Refusal> {
+    async fn start(hub: &Hub, pick: Pick<'_>, permission: Permission) -> Result<Self, Refusal> {
         let members = match pick.target {
             "" => Vec::new(),
             target => names::members(&super::destination(target))?,
@@ -38,9 +40,12 @@ impl Timetable {
         let selector = parse_selector(pick.selector.unwrap_or_default().into()).await?;
         let mut table = Self { selector, ..Self::of(members, permission) };
         if let Some(cursor) = pick.cursor {
-            let [from, to] =
+            let [from, to, ids] =
                 scan::read_numbers(cursor)?.try_into().map_err(|_| scan::bad_cursor())?;
             table.left = Due { time: from.0, id: from.1 }..Due { time: to.0, id: to.1 };
+            table.ids = ids.0..ids.1;
+        } else {
+            table.ids.end = hub.next_id();
         }
         Ok(table)
     }
@@ -49,45 +54,49 @@ impl Timetable {
     pub async fn next(&mut self, operator: &Operator) -> Result<Vec<(Due, Schedule)>, Refusal> {
         let (mut schedules, next) = operator.hub.store.due(self.left.clone()).await;
         self.left.start = next.unwrap_or(self.left.end);
-        schedules.retain(|(_, Schedule { message, .. })| {
+        schedules.retain(|(due, Schedule { message, .. })| {
             let is_wanted = |name: &Destination| self.members.iter().any(|it| it.covers(name));
             (self.members.is_empty() || message.destination.members().iter().any(is_wanted))
+                && self.ids.contains(&due.id)
                 && operator.may(self.permission, &message.destination)
         });
         scan::sift(self.selector.clone(), schedules, |it, (_, one)| it.matches(&one.message, 0))
             .await
     }
-}
 
-fn cursor(Range { start, end }: Range<Due>) -> Option<String> {
-    (start < end).then(|| scan::write_numbers([(start.time, start.id), (end.time, end.id)]))
+    fn cursor(&self, Range { start, end }: Range<Due>) -> Option<String> {
+        let numbers = [(start.time, start.id), (end.time, end.id), (self.ids.start, self.ids.end)];
+        (start < end).then(|| scan::write_numbers(numbers))
+    }
 }
 
 impl Operator {
     pub async fn schedules(&self, pick: Pick<'_>, limit: usize) -> Result<Browsed, Refusal> {
-        let mut table = Timetable::start(pick, Permission::Browse).await?;
+        let mut table = Timetable::start(&self.hub, pick, Permission::Browse).await?;
         let (began, mut messages, mut bytes) = (Instant::now(), Vec::new(), 0);
         while !table.left.is_empty() && began.elapsed() < PAGE_TIME {
             for (due, Schedule { message, .. }) in table.next(self).await? {
                 if messages.len() >= limit || bytes >= PAGE_BYTES {
-                    return Ok(Browsed { messages, next: cursor(due..table.left.end) });
+                    return Ok(Browsed { messages, next: table.cursor(due..table.left.end) });
                 }
                 bytes += message.size_to_show();
-                let place = cursor(due..Due { id: due.id + 1, ..due }).unwrap_or_default();
+                let place = table.cursor(due..Due { id: due.id + 1, ..due }).unwrap_or_default();
                 let (state, due) = ("scheduled", Some(due.time));
                 messages.push(Shown { message, place, state, redeliveries: 0, due });
             }
         }
-        Ok(Browsed { messages, next: cursor(table.left) })
+        Ok(Browsed { messages, next: table.cursor(table.left.clone()) })
     }
 
     /// Counts them, and with `cancel` removes them too.
     pub async fn pick_schedules(&self, pick: Pick<'_>, cancel: bool) -> Result<Progress, Refusal> {
-        let permission = if cancel { Permission::Admin } else { Permission::Browse };
+        // For a count too, which must not come out lower than what is then cancelled.
+        let permission = Permission::Admin;
         if !pick.target.is_empty() {
             self.identity.check(permission, &super::destination(pick.target))?;
         }
-        let mut table = Timetable::start(pick, permission).await?;
+        let mut table = Timetable::start(&self.hub, pick, permission).await?;
+        let start = table.cursor(table.left.clone()).filter(|_| !cancel);
         let (goes_on, mut count) = (pick.timer(), 0);
         while !table.left.is_empty() {
             let _none_fires = if cancel { Some(self.hub.alarm.firing.lock().await) } else { None };
@@ -102,6 +111,6 @@ impl Operator {
                 break;
             }
         }
-        Ok(Progress { count, next: cursor(table.left), ..Progress::default() })
+        Ok(Progress { count, start, next: table.cursor(table.left.clone()), ..Progress::default() })
     }
 }

@@ -120,7 +120,7 @@ pub enum Operate {
     Schedules(Call<messages::Schedules>),
 
     /// Cancels scheduled messages.
-    #[command(after_help = examples(&["cancel reminders --id ID:shop-1:1:1:7"]))]
+    #[command(after_help = examples(&["cancel reminders", "cancel --id ID:shop-1:1:1:7", "cancel --all"]))]
     Cancel(Call<picking::Cancel>),
 
     /// Lists the XA branches that are prepared and in doubt.

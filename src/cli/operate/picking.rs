@@ -187,8 +187,12 @@ impl Task for Retry {
 #[derive(clap::Args)]
 pub struct Cancel {
     /// Only those for this queue, topic://NAME or pattern.
-    #[arg(value_parser = not_blank)]
+    #[arg(value_parser = not_blank, required_unless_present_any = ["all", "id"])]
     destination: Option<String>,
+
+    /// Those for any destination.
+    #[arg(long, conflicts_with = "destination")]
+    all: bool,
 
     #[command(flatten)]
     pick: Pick,

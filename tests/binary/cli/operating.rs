@@ -142,11 +142,29 @@ fn schedules_are_listed_and_cancelled() {
     server.ok("send reminders feed --delay 2h");
     server.ok("send topic://alarms wake --delay 3h");
     assert_eq!(server.ok("schedules").lines().count(), 4);
-    server.run("cancel").fails(2, "cancel 3 messages");
+    server.run("cancel --yes").fails(2, "required");
+    server.run("cancel --all").fails(2, "cancel 3 messages");
     assert_eq!(server.json("cancel reminders --yes -s \"plant = 'fern'\"")["count"], 1);
     assert_eq!(server.json("schedules reminders")["body"]["text"], "feed");
-    assert_eq!(server.json("cancel --yes")["count"], 2);
+    assert_eq!(server.json("cancel --all --yes")["count"], 2);
     assert_eq!(server.ok("schedules --json"), "");
+}
+
+#[test]
+fn a_cancel_spares_what_is_scheduled_after_its_question_but_not_what_repeats() {
+    let server = Server::start();
+    server.ok("send reminders early --delay 2h");
+    server.ok("send reminders again -p AMQ_SCHEDULED_PERIOD=50 -p AMQ_SCHEDULED_REPEAT=-1");
+    let (status, screen) = server.on_terminal("cancel reminders", || {
+        server.ok("send reminders sooner --delay 1h");
+        server.ok("send reminders later --delay 3h");
+        server.ok("tail reminders --count 1");
+        "y\n"
+    });
+    assert_eq!(status, Some(0), "{screen}");
+    assert_says(&screen, "Cancelled 2 messages");
+    let left = json_lines(&server.ok("schedules --json"));
+    assert!(left.iter().map(|it| &it["body"]["text"]).eq(["sooner", "later"]), "{left:?}");
 }
 
 #[tokio::test]
