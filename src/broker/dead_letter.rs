@@ -66,6 +66,7 @@ fn copy(
         original_destination: Some(origin.clone()),
         persistent: true,
         expiration: 0,
+        arrival: hub.now(),
         properties: message.properties.edited(&[], &added),
         ..message.clone()
     })
@@ -87,6 +88,7 @@ pub fn revived(hub: &Hub, letter: &Message, origin: Destination) -> Message {
         id: alias(hub, letter),
         destination: origin,
         original_destination: None,
+        arrival: hub.now(),
         properties: letter
             .properties
             .edited(&[CAUSE, EXPIRATION, DELIVERY_MODE, SUBSCRIPTION], &[]),
@@ -96,7 +98,8 @@ pub fn revived(hub: &Hub, letter: &Message, origin: Destination) -> Message {
 
 /// A message as an operator moves it. A dead letter keeps its origin, so that it can be retried.
 pub fn moved(hub: &Hub, message: &Message, from: &QueueHandle, to: Destination) -> Message {
-    let mut moved = Message { id: alias(hub, message), destination: to, ..message.clone() };
+    let (id, arrival) = (alias(hub, message), hub.now());
+    let mut moved = Message { id, destination: to, arrival, ..message.clone() };
     if message.properties.get(CAUSE).is_some() {
         return moved;
     }

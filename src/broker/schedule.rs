@@ -89,7 +89,7 @@ pub fn fired(message: &Message, new_id: Option<MessageId>, now: Timestamp) -> Me
                 (now, now.saturating_add(expiry.saturating_sub(sent)));
         }
     }
-    Message { id: new_id.unwrap_or(fired.id), ..fired }
+    Message { id: new_id.unwrap_or(fired.id), arrival: now, ..fired }
 }
 
 /// One that has fired before, and that an application passes on, is not scheduled again.

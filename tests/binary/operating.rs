@@ -419,3 +419,45 @@ async fn metrics_give_the_oldest_age_and_only_so_many_series() {
     assert_eq!(ages().count(), 1000);
     assert!(lines().any(|it| it == "postino_unlisted 11"));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn scrapes_do_not_read_the_oldest_body_again_and_again() {
+    let (server, mut body) = (Server::start(), vec![0; 8 << 20]);
+    fastrand::Rng::with_seed(1).fill(&mut body);
+    server.queue("q").await.send(Message::bytes(body)).await.unwrap();
+    let server = server.killed_and_started().await;
+    let before = server.bytes_read();
+    for _ in 0..20 {
+        assert_says(&server.get("/metrics").await, r#"age_seconds{kind="queue",name="q"}"#);
+    }
+    assert!(server.bytes_read() - before < 5 * (8 << 20));
+}
+
+#[tokio::test]
+async fn the_oldest_age_is_of_the_head_that_is_left_and_starts_again_in_another_queue() {
+    let server = Server::configured("limits.memory_bytes = '1KiB'");
+    let oldest = async |queue: &str| {
+        server.fetch(&format!("/api/details?target={queue}")).await["oldest"].as_u64()
+    };
+    let tick = async || {
+        let now = async || server.fetch("/api/status").await["now"].as_u64().unwrap();
+        let then = now().await;
+        until(async || now().await > then).await;
+        then
+    };
+    let mut times = Vec::new();
+    for n in 0..2 {
+        let message = json!([{"destination": "q", "properties": {"n": n}}]);
+        server.call("POST /api/messages", message).await;
+        times.push(Some(tick().await));
+    }
+    assert!(oldest("q").await.is_some() && oldest("q").await <= times[0]);
+    server.call("POST /api/move", json!({"target": "q", "to": "to", "selector": "n = 0"})).await;
+    assert!(oldest("q").await > times[0] && oldest("to").await > times[1]);
+
+    let due = tick().await + 100;
+    server.call("POST /api/messages", json!([{"destination": "due", "delivery_time": due}])).await;
+    until(async || server.count("due", "waiting").await == 1).await;
+    assert!(oldest("due").await >= Some(due));
+}

@@ -150,6 +150,13 @@ impl Server {
         }
     }
 
+    /// From files, cached or not.
+    #[cfg(target_os = "linux")]
+    pub fn bytes_read(&self) -> usize {
+        let io = fs::read_to_string(format!("/proc/{}/io", self.process.0.id())).unwrap();
+        io.split_once("rchar:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }

@@ -1,19 +1,19 @@
 //! Lists and figures.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{ops::Range, sync::atomic::Ordering::Relaxed};
 
 use futures::future::{join_all, try_join_all};
 
 use super::{Operator, Target};
 use crate::{
-    broker::{queue::QueueHandle, registry::Backlogged},
+    broker::{hub::Hub, queue::QueueHandle, registry::Backlogged},
     command::{
         Counters, Refusal,
         reports::{BranchRow, ConnectionRow, Details, Status, SubscriptionRow},
     },
     config::Permission,
     message::{Destination, Timestamp},
-    store::{BacklogId, Shelf},
+    store::{BacklogId, Position, Read, Shelf},
 };
 
 const LISTED_CONSUMERS: usize = 1000;
@@ -118,7 +118,7 @@ impl Operator {
         let queues = || target.backlogs().iter().map(|it| &it.queue);
         // A subscription may end meanwhile.
         let states = join_all(queues().map(|queue| queue.ask(|it| it.consumer_states()))).await;
-        let depths = join_all(queues().map(depth)).await;
+        let depths = join_all(queues().map(|queue| depth(&self.hub, queue))).await;
         let registry = self.hub.registry();
         let states = states.iter().flatten().flatten().take(LISTED_CONSUMERS);
         let (name, subscription, counters) = match &target {
@@ -148,11 +148,11 @@ impl Operator {
         };
         let queue = queue.ok_or_else(|| super::missing(target))?;
         self.identity.check(Permission::Browse, &queue.destination)?;
-        depth(&queue).await
+        depth(&self.hub, &queue).await
     }
 }
 
-async fn depth(queue: &QueueHandle) -> Result<Depth, Refusal> {
+async fn depth(hub: &Hub, queue: &QueueHandle) -> Result<Depth, Refusal> {
     let (bytes, lanes) = queue
         .ask(|backlog| {
             let extent = backlog.extent();
@@ -162,12 +162,31 @@ async fn depth(queue: &QueueHandle) -> Result<Depth, Refusal> {
         .await?;
     let heads = lanes.into_iter().map(async |(known, span)| match known {
         Some(_) => Ok(known),
-        None => {
-            let (first, _) = queue.look(vec![span], 1).await?;
-            Ok::<_, Refusal>(first.first().map(|it| it.entry.message.arrival))
-        }
+        None => first_arrival(hub, queue, span).await,
     });
     Ok(Depth { bytes, oldest: try_join_all(heads).await?.into_iter().flatten().min() })
+}
+
+/// Of a lane whose head is on disk. The time is stored with the body, so it is remembered for as
+/// long as the store's index has that message.
+async fn first_arrival(
+    hub: &Hub,
+    queue: &QueueHandle,
+    span: Range<Position>,
+) -> Result<Option<Timestamp>, Refusal> {
+    let lane = span.start.lane();
+    let known = queue.heads.lock().get(&lane).copied().filter(|(at, _)| span.contains(at));
+    if let Some((position, arrival)) = known {
+        let spans = vec![position.alone()];
+        let count = Read { backlog: queue.id, spans, max_bytes: 1, expired_by: Some(0) };
+        if hub.store.read(count).await.passed > 0 {
+            return Ok(Some(arrival));
+        }
+    }
+    let (first, _) = queue.look(vec![span], 1).await?;
+    let head = first.first().map(|it| (it.entry.position, it.entry.message.arrival));
+    queue.heads.lock().extend(head.map(|head| (lane, head)));
+    Ok(head.map(|(_, arrival)| arrival))
 }
 
 pub(super) fn row(subscription: &Backlogged) -> SubscriptionRow {

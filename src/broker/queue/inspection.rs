@@ -1,8 +1,9 @@
 //! How an operator reaches into a queue's actor.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use actix::{ActorFutureExt, AsyncContext, Context, Handler, WrapFuture};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Queue, QueueHandle};
@@ -10,8 +11,12 @@ use crate::{
     backlog::{Backlog, Chore, Command, Done, Sighting},
     broker::tail::Tap,
     command::{Cause, Refusal},
+    message::Timestamp,
     store::{Position, Read},
 };
+
+/// For each lane, the first message that an operator last found on disk, and when it arrived.
+pub type Heads = Mutex<BTreeMap<usize, (Position, Timestamp)>>;
 
 struct Visit(Box<Act>);
 type Act = dyn FnOnce(&mut Queue, &mut Context<Queue>) + Send;

@@ -55,6 +55,8 @@ pub struct About {
     pub destination: Destination,
     pub is_durable: bool,
     meter: Meter,
+    #[cfg(feature = "admin")]
+    pub heads: inspection::Heads,
 }
 
 impl About {
@@ -154,6 +156,8 @@ impl Queue {
             destination: destination.clone(),
             is_durable: stored.is_some(),
             meter,
+            #[cfg(feature = "admin")]
+            heads: Default::default(),
         });
         let mut queue = Box::new(Self {
             hub: hub.clone(),
