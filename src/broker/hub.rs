@@ -50,6 +50,8 @@ pub struct Hub {
     pub retained: AtomicUsize,
     /// See [`Limits::connection_bytes`].
     pub held: Budget,
+    /// Counts the batches of clients' requests, so that an operator's bulk work can give way.
+    pub traffic: AtomicU64,
     // Neither lock is held across an await, or while taking the other.
     registry: Mutex<Registry>,
     branches: Mutex<Branches>,
@@ -86,6 +88,7 @@ impl Hub {
             memory: 0.into(),
             retained: 0.into(),
             held: Budget::default(),
+            traffic: 0.into(),
             registry: Mutex::new(Registry::new(hub.clone())),
             branches: Mutex::new(Branches::recovered(recovered.branches)),
             arbiters,

@@ -23,6 +23,8 @@ use crate::{
 
 const PAGE_MESSAGES: usize = 50;
 const MOST_PAGE_MESSAGES: usize = 10_000;
+/// A larger send of several messages is taken for a part of an import.
+const BULK_BYTES: usize = 64 << 10;
 
 /// Parsed JSON can take many times its size, so large sends are parsed one at a time.
 static LARGE_SEND: Mutex<()> = Mutex::const_new(());
@@ -32,7 +34,13 @@ type Paged = Result<HttpResponse, Failure>;
 /// A page of a queue or a subscription: what waits, and what is in flight.
 #[utoipa::path(get, path = "/api/messages", params(Browsing), responses((status = OK, body = Page)))]
 pub async fn browse(operator: Asker, browsing: Query<Browsing>) -> Paged {
-    browsing.page(operator.browse(browsing.pick(), browsing.limit()).await?).await
+    let stint = operator.begin_stint();
+    let page = browsing.page(operator.browse(browsing.pick(), browsing.limit()).await?).await?;
+    // The later pages of an export. Somebody is waiting to see the others.
+    if browsing.cursor.is_some() && browsing.limit() > PAGE_MESSAGES {
+        stint.rest().await;
+    }
+    Ok(page)
 }
 
 /// Sends all the messages or none, and gives their ids once they are stored.
@@ -48,6 +56,7 @@ pub async fn send(
         return Err(unreadable(JsonPayloadError::ContentType));
     }
     let turn = if body.len() > REQUEST_BYTES { Some(LARGE_SEND.lock().await) } else { None };
+    let (stint, is_large) = (operator.begin_stint(), body.len() > BULK_BYTES);
     let (ids, now) = (operator.message_ids(), operator.now());
     let messages =
         web::block(move || read_messages(&body, ids, now)).await.map_err(unreadable)??;
@@ -58,6 +67,9 @@ pub async fn send(
     let sent = operator.send(messages).await;
     let sent = sent.map_err(|(index, refusal)| blame(refusal.into(), index, ids.len()));
     audit(&operator, "send", &first, sent.map(|()| ids.len()))?;
+    if is_large && ids.len() > 1 {
+        stint.rest().await;
+    }
     Ok(Json(ids))
 }
 

@@ -10,7 +10,7 @@ use crate::{
 impl Connection {
     /// For one who has logged in elsewhere. The registry does not list it.
     pub fn acting_for(mut self, login: Login, identity: Identity) -> Self {
-        self.login = Some((login, identity));
+        (self.login, self.is_client) = (Some((login, identity)), false);
         self
     }
 

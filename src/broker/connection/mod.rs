@@ -10,7 +10,11 @@ mod sizes;
 mod transactions;
 mod xa;
 
-use std::{mem, pin::pin, sync::Arc};
+use std::{
+    mem,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use actix::Addr;
 use foldhash::{HashMap, HashSet};
@@ -67,6 +71,8 @@ pub struct Connection {
     login: Option<(Login, Identity)>,
     /// Only the first denial is worth a warning.
     was_denied: bool,
+    /// Or else it acts for an operator.
+    is_client: bool,
     sessions: HashMap<SessionId, Addr<Session>>,
     consumers: HashMap<ConsumerId, Opened>,
     consumer_bytes: usize,
@@ -95,6 +101,7 @@ impl Connection {
             peer,
             login: None,
             was_denied: false,
+            is_client: true,
             sessions: HashMap::default(),
             consumers: HashMap::default(),
             consumer_bytes: 0,
@@ -118,6 +125,7 @@ impl Connection {
             };
             let Some(Submission { requests, room }) = submission else { break };
             self.room = Some(Arc::new(room));
+            self.hub.traffic.fetch_add(self.is_client.into(), Relaxed);
             for request in requests {
                 self.handle(request).await;
                 if self.login.is_none() && peer.is_closing() {

@@ -4,6 +4,7 @@
 
 mod listing;
 mod managing;
+mod pace;
 mod picking;
 mod scan;
 mod schedules;

@@ -82,7 +82,15 @@ impl Operator {
                 Action::Purge if scan.selector.is_none() => {
                     clear(&queue, &mut scan).await.map(|cleared| progress.count += cleared)
                 }
-                _ => self.step(&queue, &mut scan, action, to.as_ref(), &mut progress).await,
+                _ => {
+                    let stint = self.begin_stint();
+                    let step = self.step(&queue, &mut scan, action, to.as_ref(), &mut progress);
+                    let step = step.await;
+                    if step.is_ok() && scan.left.len() > 0 {
+                        stint.rest().await;
+                    }
+                    step
+                }
             };
             step.map_err(|refusal| match progress.count {
                 0 => refusal,
