@@ -4,11 +4,7 @@
 use std::{env, fs, io::Write, path::Path};
 
 use postino::{AckMode, Endpoint, Error, Result};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    sync::Mutex,
-};
+use tokio::sync::Mutex;
 
 use crate::{
     server::{MIB, Server, Volume, number, numbered, soon, until},
@@ -107,17 +103,26 @@ async fn a_move_stops_before_it_fills_the_disk() -> Result<()> {
     server.fill("q", 40, BYTES).await?;
     fs::write(volume.path().join("hog"), vec![0; CAPACITY - volume.bytes() - 40 * MIB]).unwrap();
 
-    let (said, mut answer) = (server.said(), String::new());
-    let admin = said.split_whitespace().find_map(|word| word.strip_prefix("http://")).unwrap();
-    let mut socket = TcpStream::connect(admin).await.unwrap();
-    let body = r#"{"target": "q", "to": "next"}"#;
-    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-    let request = format!("POST /api/move HTTP/1.0\r\n{head}\r\n\r\n{body}");
-    socket.write_all(request.as_bytes()).await.unwrap();
-    soon(socket.read_to_string(&mut answer)).await.unwrap();
+    let answer = server.operate(&["move", "q", "next", "--yes"]);
     assert!(answer.contains("disk is nearly full"), "{answer}");
     let all = [server.browse("next").await?, server.browse("q").await?].concat();
     assert_eq!(all, Vec::from_iter(0..40));
+    Ok(())
+}
+
+#[tokio::test]
+async fn why_names_a_full_disk_until_it_is_freed() -> Result<()> {
+    const FINDING: &str = r#"{"cause":"limit","text":"The disk is nearly full"#;
+    let (_turn, (volume, shim)) = (TURN.lock().await, small_disk());
+    let server = Server::start(&volume, shim.as_ref()).await;
+    let (queue, hog) = (server.queue("q").await?, volume.path().join("hog"));
+    fs::write(&hog, vec![0; CAPACITY - volume.bytes() - 40 * MIB]).unwrap();
+    send_until_refused(&queue).await?;
+
+    let why = || server.operate(&["why", "q", "--json"]);
+    assert!(why().contains(FINDING), "{}", why());
+    fs::remove_file(hog).unwrap();
+    assert!(why().contains(r#""cause""#) && !why().contains(FINDING), "{}", why());
     Ok(())
 }
 

@@ -134,6 +134,15 @@ impl Server {
         fs::read_to_string(self.output.path()).unwrap()
     }
 
+    /// Runs an operator's command against it, and returns all that this said.
+    pub fn operate(&self, arguments: &[&str]) -> String {
+        let said = self.said();
+        let url = said.split_whitespace().find(|word| word.starts_with("http://")).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_postino"));
+        let output = command.args(arguments).args(["--url", url]).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
     pub async fn connect(&self) -> Result<Connection> {
         self.connect_as(&fastrand::u64(..).to_string()).await
     }
