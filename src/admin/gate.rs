@@ -23,6 +23,7 @@ use super::{Site, error::Failure};
 use crate::{
     broker::Operator,
     command::{Cause, Refusal},
+    config::is_loopback,
     message::Text,
     server::tls,
 };
@@ -63,12 +64,9 @@ fn foreign_page() -> Failure {
 fn is_ours(host: &[u8], names: &[String], is_local: bool) -> bool {
     Authority::try_from(host).is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        names
-            .iter()
-            .map(String::as_str)
-            .chain(["localhost"])
-            .any(|it| it.eq_ignore_ascii_case(name))
-            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || !is_local)
+        is_loopback(name)
+            || names.iter().any(|it| it.eq_ignore_ascii_case(name))
+            || (!is_local && name.parse::<IpAddr>().is_ok())
     })
 }
 

@@ -1,8 +1,6 @@
 //! The `postino` command.
 
-mod activemq;
 mod config;
-mod import;
 mod logs;
 mod operate;
 mod reload;
@@ -11,7 +9,10 @@ mod store;
 mod stress;
 mod user;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::Parser;
 
@@ -24,7 +25,6 @@ enum Command {
     Serve(serve::Serve),
     #[command(flatten)]
     Operate(Box<operate::Operate>),
-    Import(Box<import::Import>),
     Config(config::Show),
     User(user::User),
     Store(store::Store),
@@ -50,12 +50,11 @@ pub async fn main() -> ExitCode {
         Command::Config(config) => config.run(),
         Command::User(user) => user.run(),
         Command::Store(store) => store.run().await,
-        Command::Operate(operate) => operate::run(|| operate.run()).await,
-        Command::Import(import) => import.run().await,
+        Command::Operate(operate) => operate::run(operate).await,
         Command::Stress(stress) => stress.run().await,
     };
     outcome.unwrap_or_else(|failure| {
-        eprintln!("postino: {failure}");
+        let _ = writeln!(io::stderr(), "postino: {}", operate::escaped_lines(&failure.to_string()));
         ExitCode::FAILURE
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, IsTerminal, Write},
+    io::{self, BufRead, BufReader, IsTerminal, Write},
     os::unix::fs::{MetadataExt, fchown},
     path::{self, Path, PathBuf},
     process::ExitCode,
@@ -14,6 +14,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 use super::{
     Failure,
     config::{self, Config, ConfigError, DEFAULT_FILE},
+    operate::as_text,
 };
 use crate::config::{PASSWORD_BYTES, hash_password};
 
@@ -116,7 +117,7 @@ fn ask_for_hash() -> Result<String, Failure> {
         }
         password
     } else {
-        io::stdin().lines().next().transpose()?.unwrap_or_default()
+        BufReader::new(as_text(io::stdin())).lines().next().transpose()?.unwrap_or_default()
     };
     if !(1..=PASSWORD_BYTES).contains(&password.len()) {
         return Err(format!("a password needs from 1 to {PASSWORD_BYTES} bytes").into());

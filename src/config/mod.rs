@@ -17,6 +17,8 @@ pub use budget::{Budget, Stake};
 pub use clock::Clock;
 pub use limits::Limits;
 pub use origins::Origins;
+#[cfg(feature = "admin")]
+pub use origins::is_loopback;
 pub use policies::Policies;
 pub use policy::{Policy, Redelivery, WhenFull};
 pub use reloadable::{DurableSubscription, Reloadable};

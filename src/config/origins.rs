@@ -40,8 +40,9 @@ impl Origins {
     }
 }
 
-fn is_loopback(host: &str) -> bool {
-    host == "localhost"
+/// Of a host as a URL writes it.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 

@@ -1,10 +1,7 @@
 //! Calls to the admin port.
 
 use std::{
-    env, fs,
-    io::{self, ErrorKind, IsTerminal, Read},
-    net::IpAddr,
-    path::PathBuf,
+    io::{self, ErrorKind, Read},
     time::Duration,
 };
 
@@ -16,10 +13,16 @@ use ureq::{
     tls::{Certificate, ClientCert, PemItem, PrivateKey, TlsConfig, parse_pem},
 };
 
-use super::failure::{Exit, Failure, Result, cannot};
-use crate::{admin::api::Problem, client::Trust, config::cryptography};
+use super::{
+    failure::{Exit, Failure, Result},
+    login::{Credentials, Login, PASSWORD},
+};
+use crate::{
+    admin::api::Problem,
+    client::Trust,
+    config::{cryptography, is_loopback},
+};
 
-const PASSWORD: &str = "POSTINO_PASSWORD";
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(120);
 
@@ -30,21 +33,8 @@ pub struct Remote {
     #[arg(long, env = "POSTINO_URL", default_value = "http://127.0.0.1:8161")]
     url: String,
 
-    /// Who logs in. The password is taken from POSTINO_PASSWORD, or asked for.
-    #[arg(long, env = "POSTINO_USER", value_name = "NAME")]
-    user: Option<String>,
-
-    /// A PEM file of the certificates to trust, in place of the system's.
-    #[arg(long, env = "POSTINO_CA", value_name = "FILE")]
-    ca: Option<PathBuf>,
-
-    /// A PEM file of the certificate to show, for a broker that asks for one.
-    #[arg(long, env = "POSTINO_CERTIFICATE", value_name = "FILE", requires = "key")]
-    certificate: Option<PathBuf>,
-
-    /// A PEM file of that certificate's key.
-    #[arg(long, env = "POSTINO_KEY", value_name = "FILE", requires = "certificate")]
-    key: Option<PathBuf>,
+    #[command(flatten)]
+    login: Login,
 }
 
 pub struct Api {
@@ -53,12 +43,11 @@ pub struct Api {
     url: String,
     pub host: String,
     pub is_secure: bool,
-    pub login: Option<(String, String)>,
-    pub trust: Trust,
+    pub credentials: Credentials,
 }
 
 impl Api {
-    pub fn new(Remote { url, user, ca, certificate, key }: Remote) -> Result<Self> {
+    pub fn new(Remote { url, login }: Remote) -> Result<Self> {
         if url.contains('@') {
             let fix = format!("leave the login out of the URL: use --user and {PASSWORD}");
             return Err(Exit::Usage.because(fix));
@@ -69,13 +58,7 @@ impl Api {
             return Err(Exit::Usage.because(format!("`{url}` is not an admin port's URL: {fix}")));
         };
         let is_secure = scheme == "https";
-        let read = |path: Option<PathBuf>| {
-            path.map(|it| fs::read(&it).map_err(cannot("read", &it))).transpose()
-        };
-        let trust = Trust {
-            authorities: read(ca)?,
-            certificate_and_key: read(certificate)?.zip(read(key)?),
-        };
+        let credentials = login.read()?;
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -85,11 +68,10 @@ impl Api {
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_per_read(Some(SILENCE));
         if is_secure {
-            config = config.tls_config(tls(&trust)?);
+            config = config.tls_config(tls(&credentials.trust)?);
         }
-        let login = user.filter(|user| !user.is_empty()).map(with_password).transpose()?;
         let (url, host) = (url.trim_end_matches('/').into(), host.into());
-        Ok(Self { agent: config.build().new_agent(), url, host, is_secure, login, trust })
+        Ok(Self { agent: config.build().new_agent(), url, host, is_secure, credentials })
     }
 
     pub fn get(&self, path: &str, query: &impl Serialize) -> Result<Answer> {
@@ -106,7 +88,7 @@ impl Api {
 
     fn call(&self, method: Method, path: &str, body: &[u8]) -> Result<Answer> {
         let mut request = Request::builder().method(method).uri(format!("{}/api/{path}", self.url));
-        if let Some((user, password)) = &self.login {
+        if let Some((user, password)) = &self.credentials.user {
             let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
             request = request.header(header::AUTHORIZATION, format!("Basic {login}"));
         }
@@ -160,7 +142,7 @@ impl Api {
                 _ => self.stranger(&status.to_string()),
             };
         };
-        match (status.as_u16(), &self.login) {
+        match (status.as_u16(), &self.credentials.user) {
             (401, None) => Exit::Denied
                 .because(format!("this broker needs a login: give --user, and set {PASSWORD}")),
             (401, Some((user, _))) => Exit::Denied
@@ -212,11 +194,6 @@ pub fn cut_off(cause: impl std::fmt::Display) -> Failure {
     Exit::CutOff.because(format!("the connection to the broker broke ({cause})"))
 }
 
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
-
 fn is_break(error: &io::Error) -> bool {
     use ErrorKind::*;
     matches!(
@@ -227,20 +204,6 @@ fn is_break(error: &io::Error) -> bool {
 
 fn with_query(path: &str, query: &impl Serialize) -> String {
     format!("{path}?{}", serde_urlencoded::to_string(query).expect("queries are flat"))
-}
-
-/// A flag would show the password to everyone who lists processes.
-fn with_password(user: String) -> Result<(String, String)> {
-    let password = match env::var(PASSWORD) {
-        Ok(password) => Some(password),
-        Err(_) if io::stderr().is_terminal() => {
-            rpassword::prompt_password(format!("Password for {user}: ")).ok()
-        }
-        Err(_) => None,
-    };
-    let missing = || Exit::Usage.because(format!("set {PASSWORD} to the password of {user}"));
-    let password = password.ok_or_else(missing)?;
-    Ok((user, password))
 }
 
 fn tls(trust: &Trust) -> Result<TlsConfig> {

@@ -1,4 +1,4 @@
-//! `postino import FILE`.
+//! `postino import`, and what it does with a file.
 
 use std::{
     fs::File,
@@ -10,12 +10,14 @@ use serde::de::IgnoredAny;
 use serde_json::{error::Category, json};
 
 use super::{
-    Task,
+    Call, Task,
+    activemq::ActiveMq,
     api::Api,
     batch::Batch,
     failure::{Exit, Failure, Result, cannot},
     files::{self, Lines},
     interrupt::Interrupt,
+    login::Login,
     target::not_blank,
     terminal::{Out, Unit, note, progress},
     text::{counted, shortened},
@@ -23,7 +25,41 @@ use super::{
 use crate::{admin::api::JsonMessage, config::Clock, message::MessageId};
 
 #[derive(clap::Args)]
-pub struct ImportFile {
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Import {
+    #[command(subcommand)]
+    source: Option<Source>,
+
+    #[command(flatten)]
+    file: Call<ImportFile>,
+}
+
+#[derive(clap::Subcommand)]
+enum Source {
+    /// Moves a running ActiveMQ's queues into a running postino.
+    ///
+    /// A message leaves ActiveMQ only once it is stored in postino. If the import is cut off, run it
+    /// again: nothing is lost or doubled. The status is 1 if anything that was asked for stays behind.
+    Activemq {
+        #[command(flatten)]
+        import: ActiveMq,
+
+        #[command(flatten)]
+        login: Login,
+    },
+}
+
+impl Import {
+    pub fn run(self) -> Result {
+        match self.source {
+            Some(Source::Activemq { import, login }) => import.run(login),
+            None => self.file.run(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct ImportFile {
     /// As `postino export` writes it; - is stdin.
     #[arg(required = true)]
     file: Option<PathBuf>,

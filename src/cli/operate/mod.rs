@@ -1,5 +1,6 @@
 //! The commands that operators run against a broker. They are clients of its HTTP API.
 
+mod activemq;
 mod api;
 mod backup;
 mod batch;
@@ -11,6 +12,7 @@ mod files;
 mod import;
 mod interrupt;
 mod listings;
+mod login;
 mod manual;
 mod messages;
 mod picking;
@@ -28,6 +30,7 @@ use self::{
     failure::Result,
     terminal::Out,
 };
+pub use self::{files::as_text, text::escaped_lines};
 
 #[derive(clap::Subcommand)]
 pub enum Operate {
@@ -135,6 +138,14 @@ pub enum Operate {
     #[command(after_help = examples(&["export orders orders.jsonl", "export orders | gzip > orders.gz"]))]
     Export(Call<export::Export>),
 
+    /// Brings messages in from a file of JSON lines, or from ActiveMQ.
+    #[command(after_help = examples(&[
+        "import orders.jsonl",
+        "import orders.jsonl --to replayed",
+        "import activemq tcp://old-broker:61616 --dry-run",
+    ]))]
+    Import(Box<import::Import>),
+
     /// Saves a consistent copy of a running broker's data.
     #[command(after_help = examples(&["backup monday.tar", "backup - | zstd > monday.tar.zst"]))]
     Backup(Call<backup::Backup>),
@@ -152,9 +163,7 @@ pub enum Operate {
     Man(manual::Man),
 }
 
-pub type ImportFile = Call<import::ImportFile>;
-
-pub fn examples(lines: &[&str]) -> String {
+fn examples(lines: &[&str]) -> String {
     lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  postino {line}"))
 }
 
@@ -184,15 +193,13 @@ impl<T: Task> Call<T> {
 }
 
 /// The commands block, so they leave the runtime's thread to signals and the client's socket.
-pub async fn run(
-    command: impl FnOnce() -> Result + Send + 'static,
-) -> Result<ExitCode, super::Failure> {
-    let outcome = tokio::task::spawn_blocking(command).await?;
+pub async fn run(command: Box<Operate>) -> Result<ExitCode, super::Failure> {
+    let outcome = tokio::task::spawn_blocking(|| command.run()).await?;
     Ok(outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS))
 }
 
 impl Operate {
-    pub fn run(self) -> Result {
+    fn run(self) -> Result {
         match self {
             Self::Status(call) => call.run(),
             Self::Destinations(call) => call.run(),
@@ -217,6 +224,7 @@ impl Operate {
             Self::Branches(call) => call.run(),
             Self::Resolve(call) => call.run(),
             Self::Export(call) => call.run(),
+            Self::Import(import) => import.run(),
             Self::Backup(call) => call.run(),
             Self::Restore(restore) => restore.run(),
             Self::Completions(completions) => completions.run(),

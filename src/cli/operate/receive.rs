@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 
 use super::{
     Task,
-    api::{Api, is_loopback},
+    api::Api,
     failure::{Exit, Result, unwritten},
     files,
     interrupt::Interrupt,
@@ -16,8 +16,9 @@ use super::{
     text::{counted, escaped_lines},
 };
 use crate::{
-    AckMode, ConnectOptions, Connection, Consumer, Content, Delivery, Destination, DestinationKind,
+    AckMode, Connection, Consumer, Content, Delivery, Destination, DestinationKind,
     admin::api::{Details, JsonBody, JsonMessage, Status, SubscriptionRow},
+    config::is_loopback,
 };
 
 /// How many messages share one sync of a file.
@@ -66,16 +67,7 @@ impl Task for Receive {
                 choose(&listeners, &api.host, api.is_secure)?
             }
         };
-        let mut options = ConnectOptions::new().reconnect_for(Duration::ZERO);
-        if let Some((user, password)) = &api.login {
-            options = options.user(user, password);
-        }
-        if let Some(authorities) = &api.trust.authorities {
-            options = options.trust(&authorities[..]);
-        }
-        if let Some((chain, key)) = &api.trust.certificate_and_key {
-            options = options.certificate(&chain[..], &key[..]);
-        }
+        let mut options = api.credentials.connect_options().reconnect_for(Duration::ZERO);
         if let Some(id) = subscription.as_ref().and_then(|it| it.client_id.as_ref()) {
             options = options.client_id(id);
         }

@@ -1,6 +1,7 @@
 //! Results go to stdout; notes, questions and progress go to stderr.
 
 use std::{
+    borrow::Cow,
     io::{self, BufWriter, IsTerminal, Stdout, Write},
     time::Duration,
 };
@@ -91,7 +92,11 @@ pub enum Unit {
 }
 
 /// It shows only on a terminal, and is wiped when it is dropped.
-pub fn progress(doing: &'static str, unit: Unit, total: Option<u64>) -> ProgressBar {
+pub fn progress(
+    doing: impl Into<Cow<'static, str>>,
+    unit: Unit,
+    total: Option<u64>,
+) -> ProgressBar {
     let template = match (unit, total) {
         (Unit::Messages, None) => "{spinner} {msg} {human_pos} messages",
         (Unit::Messages, Some(_)) => "{msg} {wide_bar} {human_pos} of {human_len}, {eta} left",

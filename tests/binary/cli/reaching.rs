@@ -36,7 +36,7 @@ fn secured() -> Server {
         write(&format!("{name}.pem"), &subject.self_signed(&key).unwrap().pem());
         write(&format!("{name}.key"), &key.serialize_pem());
     }
-    write("password", "sesame");
+    write("password", "\u{feff}sesame\r\n");
     write(
         "postino.toml",
         "tls = { certificate = 'broker.pem', key = 'broker.key', client_ca = 'bruno.pem' }\n\

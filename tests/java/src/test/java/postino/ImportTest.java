@@ -186,16 +186,16 @@ class ImportTest extends JmsTest {
         produceWith(session(there), queue, "due", Map.of("AMQ_SCHEDULED_DELAY", HOUR));
         there.close();
 
-        assertThat(importing().ends(1)).singleElement().asString().contains("certificate");
+        assertThat(importing().ends(3)).singleElement().asString().contains("certificate");
         assertThat(importing("--activemq-ca", authority).ends(1)).singleElement().asString().contains("ActiveMQ refused", "SecurityException");
         assertThat(asAnna("wrong").ends(1)).singleElement().asString().contains("SecurityException").doesNotContain("wrong");
         assertThat(asAnna("secret").ends(1)).singleElement().asString().contains("advisories are off", "--queue");
-        assertThat(between(broker.url(), broker.url()).ends(1)).singleElement().asString().contains("that is a postino broker");
+        assertThat(between(broker.url(), broker.url()).ends(3)).singleElement().asString().contains("that is a postino broker");
 
         Broker open = broker;
         Path config = Files.writeString(folder.resolve("postino.toml"), "[role.sender]\nsend = ['queue://>']\ncreate = ['queue://>']\n");
         broker = closeLater(Broker.postino(name + "-guarded", "--config", config.toString(), "--anonymous", "sender"));
-        assertThat(asAnna("secret", "--queue", name).ends(1)).last().asString().contains("needs admin");
+        assertThat(asAnna("secret", "--queue", name).ends(4)).last().asString().contains("needs admin");
         broker = open;
         assertThat(asAnna("secret", "--queue", name).ends(0)).containsExactly("1 " + queue, "1 moved in all");
 

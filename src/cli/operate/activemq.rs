@@ -1,18 +1,17 @@
 //! `postino import activemq`.
 
-use std::{
-    collections::BTreeSet,
-    env, fs,
-    io::{self, Write},
-    path::PathBuf,
-    process::ExitCode,
+use std::{collections::BTreeSet, path::PathBuf};
+
+use tokio::runtime::Handle;
+
+use super::{
+    failure::{Exit, Failure, Result},
+    login::{Login, read_pem, with_password},
+    terminal::{Out, Unit, progress},
+    text::escaped,
 };
-
-use indicatif::{ProgressBar, ProgressStyle};
-
-use super::Failure;
 use crate::{
-    client::{self, ConnectOptions, Trust},
+    client::{self, Trust},
     command::Holder,
     import::{Address, Error, Outcome, Target},
     message::{Destination, Text},
@@ -21,17 +20,13 @@ use crate::{
 /// A browser of ActiveMQ's may stop at this depth.
 const BROWSED: u64 = 400;
 
-/// Moves a running ActiveMQ's queues into a running postino.
-///
-/// A message leaves ActiveMQ only once it is stored in postino. If the import is cut off, run it
-/// again: nothing is lost or doubled. The status is 1 if anything that was asked for stays behind.
 #[derive(clap::Args)]
 pub struct ActiveMq {
     /// ActiveMQ's OpenWire address, as tcp://host:port or ssl://host:port.
     #[arg(value_name = "URL")]
     from: String,
 
-    /// The user in ActiveMQ, whose password is in ACTIVEMQ_PASSWORD.
+    /// The user in ActiveMQ, whose password is taken from ACTIVEMQ_PASSWORD, or asked for.
     #[arg(long, value_name = "NAME")]
     activemq_user: Option<String>,
 
@@ -42,14 +37,6 @@ pub struct ActiveMq {
     /// postino's address for clients.
     #[arg(long, value_name = "URL", default_value = "tcp://127.0.0.1:61616")]
     to: String,
-
-    /// The user in postino, whose password is in POSTINO_PASSWORD.
-    #[arg(long, env = "POSTINO_USER", value_name = "NAME")]
-    user: Option<String>,
-
-    /// A PEM file with the authority behind postino's certificate, instead of the system's.
-    #[arg(long, env = "POSTINO_CA", value_name = "FILE")]
-    ca: Option<PathBuf>,
 
     /// Only this queue, or those that a pattern such as 'orders.>' covers. May be repeated.
     #[arg(long = "queue", value_name = "NAME")]
@@ -76,56 +63,67 @@ struct Left {
     notes: Vec<String>,
 }
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error {
+            Error::Target(error) => return error.into(),
+            Error::Unreachable(..) => Exit::NoBroker,
+            Error::Lost(_) => Exit::CutOff,
+            Error::Refused(_) => Exit::Failed,
+        };
+        exit.because(error)
+    }
+}
+
 impl ActiveMq {
-    pub async fn run(self) -> Result<ExitCode, Failure> {
-        let source = self.source()?;
-        source.check().await?;
-        let target = Target::connect(self.options()?, &self.to, &source, self.dry_run).await?;
-        let mut left = Left::default();
-        let mut holders = self.choose_queues(&source, &mut left).await?;
-        holders.extend(self.choose_subscriptions(&source, &mut left).await);
-        let (mut out, mut total) = (io::stdout(), 0);
-        let verb = if self.dry_run { "would move" } else { "moved" };
+    pub fn run(self, login: Login) -> Result {
+        let (source, options) = (self.source()?, login.read()?.connect_options());
+        Out::with(false, |out| {
+            Handle::current().block_on(async {
+                source.check().await?;
+                let target = Target::connect(options, &self.to, &source, self.dry_run).await?;
+                self.move_all(&source, target, out).await
+            })
+        })
+    }
+
+    async fn move_all(&self, source: &Address, target: Target, out: &mut Out) -> Result {
+        let (mut left, mut total) = (Left::default(), 0);
+        let mut holders = self.choose_queues(source, &mut left).await?;
+        holders.extend(self.choose_subscriptions(source, &mut left).await);
         for (place, holder) in holders.iter().enumerate() {
-            let name = holder.to_string().escape_debug().to_string();
-            let style = ProgressStyle::with_template("{human_pos:>10}  {msg}, {elapsed}")?;
-            let bar = ProgressBar::no_length().with_style(style);
-            bar.set_message(format!("{name} ({} of {})", place + 1, holders.len()));
-            let outcome = target.take(&source, holder, |count| bar.inc(count)).await;
-            bar.finish_and_clear();
-            writeln!(out, "{:>10}  {name}", self.count(holder, outcome.moved))?;
+            let doing = format!("{holder} ({} of {})", place + 1, holders.len());
+            let bar = progress(escaped(&doing).into_owned(), Unit::Messages, None);
+            let outcome = target.take(source, holder, |count| bar.inc(count)).await;
+            drop(bar);
+            out.line(format!("{:>10}  {holder}", self.count(holder, outcome.moved)))?;
+            out.flush()?;
             total += outcome.moved;
             left.add(holder, &outcome);
             if let Some(error) = outcome.error.filter(Error::is_fatal) {
-                left.write(&mut out)?;
-                return Err(format!("{error}; run the import again to go on").into());
+                left.write(out)?;
+                return Err(Failure::from(error).and("run the import again to go on"));
             }
         }
         target.close().await?;
         if self.queues.is_empty() {
-            left.add_unreachable(&source).await;
+            left.add_unreachable(source).await;
         }
-        writeln!(out, "{total:>10}  {verb} in all")?;
-        left.write(&mut out)?;
-        Ok(if left.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        let verb = if self.dry_run { "would move" } else { "moved" };
+        out.line(format!("{total:>10}  {verb} in all"))?;
+        left.write(out)?;
+        if left.problems.is_empty() { Ok(()) } else { Err(Exit::Failed.because("")) }
     }
 
-    fn source(&self) -> Result<Address, Failure> {
-        let authority = client::address(&self.from).ok_or(
-            "write ActiveMQ's address as tcp://host:port or ssl://host:port, with no options",
-        )?;
-        let trust = Trust { authorities: read(&self.activemq_ca)?, ..Trust::default() };
+    fn source(&self) -> Result<Address> {
+        let fix = "write ActiveMQ's address as tcp://host:port or ssl://host:port, with no options";
+        let authority = client::address(&self.from).ok_or_else(|| Exit::Usage.because(fix))?;
+        let trust = Trust { authorities: read_pem(self.activemq_ca.clone())?, ..Trust::default() };
         let tls = authority.starts_with("ssl://").then(|| trust.connector()).transpose()?;
-        let (user, password) = login(&self.activemq_user, "ACTIVEMQ_PASSWORD")?.unzip();
-        Ok(Address { authority, tls, user, password: password.map(Into::into) })
-    }
-
-    fn options(&self) -> Result<ConnectOptions, Failure> {
-        let mut options = ConnectOptions::new();
-        if let Some((user, password)) = login(&self.user, "POSTINO_PASSWORD")? {
-            options = options.user(user, password);
-        }
-        Ok(read(&self.ca)?.into_iter().fold(options, ConnectOptions::trust))
+        let (user, password) =
+            with_password(self.activemq_user.clone(), "ACTIVEMQ_PASSWORD")?.unzip();
+        let password = password.map(|it| Text::from(it).into());
+        Ok(Address { authority, tls, user: user.map(Text::from), password })
     }
 
     fn count(&self, holder: &Holder, moved: u64) -> String {
@@ -136,11 +134,7 @@ impl ActiveMq {
         }
     }
 
-    async fn choose_queues(
-        &self,
-        source: &Address,
-        left: &mut Left,
-    ) -> Result<Vec<Holder>, Failure> {
+    async fn choose_queues(&self, source: &Address, left: &mut Left) -> Result<Vec<Holder>> {
         let wanted = self.queues.iter().map(|name| name.strip_prefix("queue://").unwrap_or(name));
         let wanted: Vec<_> = wanted.flat_map(|name| Destination::queue(name).members()).collect();
         let are_named = !wanted.is_empty() && !wanted.iter().any(Destination::is_pattern);
@@ -150,10 +144,9 @@ impl ActiveMq {
             unlisted => {
                 let cause =
                     unlisted.err().map_or("its advisories are off".into(), |it| it.to_string());
-                return Err(format!(
+                return Err(Exit::Failed.because(format!(
                     "ActiveMQ does not list its queues ({cause}): name each with --queue"
-                )
-                .into());
+                )));
             }
         };
         let absent = wanted.iter().filter(|name| !all.iter().any(|queue| name.covers(queue)));
@@ -191,19 +184,6 @@ impl ActiveMq {
     }
 }
 
-/// The password comes from the environment, since others can read a command line.
-fn login(user: &Option<String>, variable: &str) -> Result<Option<(Text, Text)>, Failure> {
-    let Some(user) = user.as_deref() else { return Ok(None) };
-    let password =
-        env::var(variable).map_err(|_| format!("put {user}'s password in {variable}"))?;
-    Ok(Some((user.into(), password.into())))
-}
-
-fn read(file: &Option<PathBuf>) -> Result<Option<Vec<u8>>, Failure> {
-    let read = |file| fs::read(file).map_err(|error| format!("cannot read {file:?}: {error}"));
-    Ok(file.as_ref().map(read).transpose()?)
-}
-
 impl Left {
     fn add(&mut self, holder: &Holder, outcome: &Outcome) {
         let Outcome { refused, withheld, error, .. } = outcome;
@@ -232,14 +212,10 @@ impl Left {
         }
     }
 
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut Out) -> Result {
         if !self.problems.is_empty() || !self.notes.is_empty() {
-            writeln!(out, "Left in ActiveMQ:")?;
+            out.line("Left in ActiveMQ:")?;
         }
-        let printable = |line: &String| line.replace(char::is_control, "\u{FFFD}");
-        self.problems
-            .iter()
-            .chain(&self.notes)
-            .try_for_each(|it| writeln!(out, "  {}", printable(it)))
+        self.problems.iter().chain(&self.notes).try_for_each(|it| out.line(format!("  {it}")))
     }
 }
