@@ -65,7 +65,7 @@ impl Target {
     pub async fn take(&self, from: &Address, holder: &Holder, progress: impl Fn(u64)) -> Outcome {
         let (outcome, gone) = (Outcome::default(), Vec::new());
         let mut transfer = Transfer { target: self, holder, outcome, gone, progress: &progress };
-        let error = transfer.run(from).await.err();
+        let error = transfer.run(from).await.err().or(transfer.outcome.error.take());
         Outcome { error, ..transfer.outcome }
     }
 
@@ -132,6 +132,9 @@ impl Transfer<'_> {
                 self.carry(source, consumer, &batch).await?;
                 last_came = Instant::now();
             }
+            if self.outcome.error.is_some() {
+                break;
+            }
             let is_quiet = batch.is_empty() && last_came.elapsed() > PATIENCE;
             if self.outcome.refused.len() >= BATCH {
                 // They stay unacknowledged, and would soon fill the prefetch.
@@ -150,7 +153,8 @@ impl Transfer<'_> {
             self.outcome.withheld = 0;
         }
         let gone = mem::take(&mut self.gone);
-        let is_empty = self.outcome.withheld == 0 && self.outcome.refused.is_empty();
+        let Outcome { withheld, refused, error, .. } = &self.outcome;
+        let is_empty = *withheld == 0 && refused.is_empty() && error.is_none();
         Ok(self.store(&[], if is_empty { Gone::All } else { Gone::These(gone) }).await?)
     }
 
@@ -176,9 +180,9 @@ impl Transfer<'_> {
     }
 
     /// Returns the runs of the batch that are now stored. It halves what is refused, until the
-    /// message at fault is alone.
+    /// message at fault is alone, or the queue has as many as fit.
     async fn offer<'b>(&mut self, batch: &'b [Dispatch]) -> Result<Vec<&'b [Dispatch]>, Error> {
-        use client::Error::{InvalidMessage, TooLarge};
+        use client::Error::{Full, InvalidMessage, TooLarge};
         let (mut stored, mut runs) = (Vec::new(), vec![batch]);
         while let Some(run) = runs.pop().filter(|run| !run.is_empty()) {
             match (self.store(run, Gone::These(self.gone.clone())).await, run) {
@@ -190,7 +194,11 @@ impl Transfer<'_> {
                     let id = &one.delivery.message.id;
                     self.outcome.refused.push((detached(id), reason));
                 }
-                (Err(TooLarge(_) | InvalidMessage(_)), _) => {
+                (Err(full @ Full(_)), [_]) => {
+                    self.outcome.error = Some(full.into());
+                    break;
+                }
+                (Err(TooLarge(_) | InvalidMessage(_) | Full(_)), _) => {
                     let (front, back) = run.split_at(run.len() / 2);
                     runs.extend([back, front]);
                 }

@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQSslConnectionFactory;
 import org.apache.activemq.command.ActiveMQMessage;
 import org.junit.jupiter.api.Tag;
@@ -203,6 +204,49 @@ class ImportTest extends JmsTest {
         Message due = drain(queue).get(0);
         assertThat(due.getLongProperty("AMQ_SCHEDULED_DELAY")).isEqualTo(HOUR);
         assertThat(due.getStringProperty("JMSXUserID")).isEqualTo("anna");
+    }
+
+    @Test
+    void aQueueThatFillsUpTakesWhatFitsAndTheRestComesWithTheNextRuns(@TempDir Path folder) throws Exception {
+        startActiveMq("--bare");
+        String policy = "[[policy]]\nqueue = '>'\nmax_messages = 100\nwhen_full = 'refuse'\n";
+        Path config = Files.writeString(folder.resolve("postino.toml"), policy);
+        broker = closeLater(Broker.postino(name + "-limited", "--config", config.toString()));
+        Session there = transacted(open(activeMq.url()));
+        produce(there, queue, numbers(0, 250));
+        there.commit();
+
+        String full = queue + ": postino: " + queue + " is full: consume from it, or raise its limit";
+        List<String> received = new ArrayList<>();
+        for (int run = 0; run < 2; run++) {
+            assertThat(importing("--queue", name).ends(1)).containsExactly("100 " + queue, "100 moved in all", "Left in ActiveMQ:", full);
+            assertThat(importing("--queue", name).ends(1)).contains("0 moved in all", full);
+            received.addAll(texts(drain(queue)));
+        }
+        assertThat(importing("--queue", name).ends(0)).contains("50 moved in all");
+        received.addAll(texts(drain(queue)));
+        assertThat(received).containsExactly(numbers(0, 250));
+    }
+
+    @Test
+    void itLogsInToPostinoWithAPassword() throws Exception {
+        startActiveMq("--bare");
+        broker = closeLater(Broker.postino(name + "-users", "--config", "../access/users.toml"));
+        produce(session(open(activeMq.url())), queue, "guarded");
+
+        assertThat(importing("--queue", name).ends(4)).hasSize(1);
+        assertThat(importing("--queue", name, "--user", "root").ends(2)).singleElement().asString().contains("POSTINO_PASSWORD");
+        assertThat(asRoot("mistaken").ends(4)).singleElement().asString().doesNotContain("mistaken");
+        assertThat(asRoot("secret").ends(0)).containsExactly("1 " + queue, "1 moved in all");
+        Connection here = new ActiveMQConnectionFactory(broker.url()).createConnection("root", "secret");
+        here.start();
+        assertThat(((TextMessage) next(session(here).createConsumer(queue))).getText()).isEqualTo("guarded");
+        here.close();
+    }
+
+    private Importer asRoot(String password) throws IOException {
+        Map<String, String> environment = Map.of("POSTINO_PASSWORD", password);
+        return closeLater(new Importer(activeMq.url(), broker.url(), environment, "--queue", name, "--user", "root"));
     }
 
     private void startActiveMq(String... options) throws IOException {
