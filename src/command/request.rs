@@ -89,6 +89,8 @@ pub enum Command {
     UnsubscribeGlobal(Text),
 
     Import(Box<Import>),
+    /// Refused unless this is the broker of that id.
+    CheckBroker(Text),
 }
 
 impl Command {

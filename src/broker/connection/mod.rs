@@ -283,6 +283,8 @@ impl Connection {
                 self.hub.synced().await;
                 Ok(Reply::Now(Answer::InDoubt(in_doubt)))
             }
+            Command::CheckBroker(id) if id == self.hub.broker_id => DONE,
+            Command::CheckBroker(_) => Err(Cause::OutOfOrder.because("this is another broker")),
             Command::Import(import) => self.import(*import).await,
             Command::Flush => {
                 let latch = self.reply_after_sync(receipt, Ok(Answer::Done));

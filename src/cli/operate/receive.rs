@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use super::{
     Task,
     api::Api,
-    failure::{Exit, Result, unwritten},
+    failure::{Exit, Failure, Result, unwritten},
     files,
     interrupt::Interrupt,
     target::{Filter, SUBSCRIPTION, Target},
@@ -16,8 +16,9 @@ use super::{
     text::{counted, escaped_lines},
 };
 use crate::{
-    AckMode, Connection, Consumer, Content, Delivery, Destination, DestinationKind,
+    AckMode, Consumer, Content, Delivery, Destination, DestinationKind, Session,
     admin::api::{Details, JsonBody, JsonMessage, Status, SubscriptionRow},
+    command::Command,
     config::is_loopback,
 };
 
@@ -60,21 +61,25 @@ impl Task for Receive {
         if source.target.starts_with(SUBSCRIPTION) {
             subscription = api.get("details", &source.query())?.json::<Details>()?.subscription;
         }
+        let Status { listeners, broker_id, .. } = api.get("status", &())?.json()?;
         let listener = match &self.listener {
             Some(listener) => listener.clone(),
-            None => {
-                let Status { listeners, .. } = api.get("status", &())?.json()?;
-                choose(&listeners, &api.host, api.is_secure)?
-            }
+            None => choose(&listeners, &api.host, api.is_secure)?,
         };
         let mut options = api.credentials.connect_options().reconnect_for(Duration::ZERO);
         if let Some(id) = subscription.as_ref().and_then(|it| it.client_id.as_ref()) {
             options = options.client_id(id);
         }
         Handle::current().block_on(async {
-            let connection = options.connect(listener).await?;
+            let connection = options.connect(&listener).await?;
             let taken = async {
-                let consumer = self.consumer(&connection, &source.target, subscription).await?;
+                let session = connection.session(AckMode::Client).await?;
+                // Behind a tunnel or a mapped port, another broker may have that address here.
+                match session.command(Command::CheckBroker(broker_id.into())).await {
+                    Err(crate::Error::IllegalState(_)) => return Err(another_broker(&listener)),
+                    checked => checked?,
+                }
+                let consumer = self.consumer(&session, &source.target, subscription).await?;
                 self.take(consumer, out).await
             };
             let taken = taken.await;
@@ -82,6 +87,11 @@ impl Task for Receive {
             connection.close().await.map_err(Into::into).and(taken)
         })
     }
+}
+
+fn another_broker(listener: &str) -> Failure {
+    let fix = "name the right one with --listener";
+    Exit::Usage.because(format!("{listener} is not the broker that --url names: {fix}"))
 }
 
 /// The listener that is the broker at `host`, and no less private than its admin port.
@@ -112,11 +122,10 @@ impl Receive {
     /// It has no prefetch, so it holds back nothing from other consumers.
     async fn consumer(
         &self,
-        connection: &Connection,
+        session: &Session,
         target: &str,
         subscription: Option<SubscriptionRow>,
     ) -> Result<Consumer> {
-        let session = connection.session(AckMode::Client).await?;
         let of =
             |name| session.endpoint(Destination::parse(name, DestinationKind::Queue)).consumer();
         let (consumer, selector) = match &subscription {

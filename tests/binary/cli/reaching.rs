@@ -70,3 +70,12 @@ fn a_password_or_a_certificate_logs_in_over_tls() {
     bruno("receive orders").fails(4, "consume");
     run("", "status --certificate bruno.pem --key broker.key").fails(1, "certificate");
 }
+
+#[test]
+fn receive_takes_nothing_from_another_broker_than_the_url_names() {
+    let (server, other) = (Server::start(), Server::start());
+    other.ok("send orders theirs");
+    let receive = format!("receive orders --listener tcp://{}", other.addresses[0]);
+    server.run(&receive).fails(2, "is not the broker that --url names");
+    assert_eq!(other.ok(&receive), "theirs");
+}
