@@ -107,6 +107,19 @@ impl Destination {
             .unwrap_or_else(|| Self::new(default, name))
     }
 
+    /// As [`parse`](Self::parse) for a queue, but a slip in a prefix does not become a queue's name.
+    #[cfg(feature = "admin")]
+    pub(crate) fn parse_typed(text: &str) -> Result<Self, String> {
+        let name = Self::parse(text, DestinationKind::Queue);
+        let first = text.split(',').next().unwrap_or(text);
+        if name.name() == text && first.contains("://") {
+            return Err(format!(
+                "{first:?} is not a destination: start it with queue:// or topic://"
+            ));
+        }
+        Ok(name)
+    }
+
     /// A copy to keep for long: a clone would keep alive the whole frame that the name came in.
     pub(crate) fn detached(&self) -> Self {
         Self::new(self.kind, self.name())

@@ -9,8 +9,7 @@ use utoipa::ToSchema;
 
 use super::value;
 use crate::message::{
-    Content, DEFAULT_PRIORITY, Destination, DestinationKind, HIGHEST_PRIORITY, Message, MessageId,
-    Properties, Text,
+    Content, DEFAULT_PRIORITY, Destination, HIGHEST_PRIORITY, Message, MessageId, Properties, Text,
 };
 
 /// All that a send leaves out has its JMS default.
@@ -170,15 +169,20 @@ impl JsonMessage {
 
     /// `id` is its identity. `now` stands in for a timestamp that is left out.
     pub fn into_message(self, id: MessageId, now: u64) -> Result<Arc<Message>, String> {
-        let name = |name: String| Destination::parse(&name, DestinationKind::Queue);
-        let destination = self.destination.map(name).ok_or("a message needs a destination")?;
+        let name = |name: Option<String>| name.as_deref().map(Destination::parse_typed).transpose();
+        let destination = name(self.destination)?.ok_or("a message needs a destination")?;
+        if self.expiration.is_some_and(|end| (1..=self.delivery_time.unwrap_or(0)).contains(&end)) {
+            return Err(
+                "it would expire before its delivery: make it live longer than its delay".into()
+            );
+        }
         if let Some(priority) = self.priority.filter(|&it| it > HIGHEST_PRIORITY) {
             return Err(format!("a priority is from 0 to {HIGHEST_PRIORITY}, not {priority}"));
         }
         let id = MessageId { text: self.id.map(Text::from), ..id };
         Ok(Arc::new(Message {
-            original_destination: self.original_destination.map(name),
-            reply_to: self.reply_to.map(name),
+            original_destination: name(self.original_destination)?,
+            reply_to: name(self.reply_to)?,
             correlation_id: self.correlation_id.map(Text::from),
             jms_type: self.jms_type.map(Text::from),
             group: self.group.map(Text::from),

@@ -31,7 +31,7 @@ pub(super) fn topic(text: &str) -> Destination {
 
 impl Operator {
     pub async fn create(&self, target: &str) -> Result<(), Refusal> {
-        let name = super::destination(target);
+        let name = super::new_destination(target)?;
         if name.is_temporary() {
             return Err(Cause::InvalidDestination.because("only a client can make a temporary one"));
         }

@@ -113,6 +113,11 @@ fn destination(text: &str) -> Destination {
     Destination::parse(text, DestinationKind::Queue)
 }
 
+/// For a name that may be made by being used.
+fn new_destination(text: &str) -> Result<Destination, Refusal> {
+    Destination::parse_typed(text).map_err(|problem| Cause::InvalidDestination.because(problem))
+}
+
 fn missing(what: impl std::fmt::Display) -> Refusal {
     Cause::NotFound.because(format!("{what} does not exist"))
 }

@@ -68,7 +68,7 @@ impl Operator {
         let mut scan =
             Scan::start(&queue, pick.selector, pick.cursor, Backlog::waiting_extent).await?;
         let to = match action {
-            Action::Move(to) => Some(self.lasting_queue(super::destination(to), &queue)?),
+            Action::Move(to) => Some(self.lasting_queue(super::new_destination(to)?, &queue)?),
             _ => None,
         };
         let nothing = || write_numbers([(0, 0)]);

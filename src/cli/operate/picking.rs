@@ -78,6 +78,9 @@ impl Pick {
             format!("{done} {messages} {place}."),
             json!({"count": count, "skipped": skipped}),
         )?;
+        if let Some(id) = self.filter.id.filter(|_| count + skipped == 0) {
+            return Err(Exit::NotFound.because(format!("no message {id} is waiting there")));
+        }
         if skipped > 0 {
             return Err(Exit::Failed.because(format!(
                 "left {} with no origin to go back to: use `postino move`",

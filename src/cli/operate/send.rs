@@ -72,7 +72,7 @@ pub struct Sending {
     correlation_id: Option<String>,
 
     /// The JMSReplyTo.
-    #[arg(long, value_name = "DESTINATION")]
+    #[arg(long, value_name = "DESTINATION", value_parser = not_blank)]
     reply_to: Option<String>,
 
     /// The JMSType.
@@ -80,14 +80,26 @@ pub struct Sending {
     jms_type: Option<String>,
 
     /// The JMSXGroupID.
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
     group: Option<String>,
 }
+
+/// As a property, one of these would have no effect.
+const HEADERS: [(&str, &str); 5] = [
+    ("JMSXGroupID", "group"),
+    ("JMSPriority", "priority"),
+    ("JMSCorrelationID", "correlation-id"),
+    ("JMSReplyTo", "reply-to"),
+    ("JMSType", "type"),
+];
 
 fn property(text: &str) -> Result<(String, Json), String> {
     let parts = text.split_once('=').filter(|(name, _)| !name.is_empty());
     let (name, value) = parts.ok_or("write NAME=VALUE, or NAME:TYPE=VALUE")?;
     let (name, kind) = name.rsplit_once(':').unwrap_or((name, "string"));
+    if let Some((_, flag)) = HEADERS.iter().find(|(header, _)| *header == name) {
+        return Err(format!("that is a header: set it with --{flag}"));
+    }
     let fits = match kind {
         "string" => return Ok((name.into(), value.into())),
         "bool" | "boolean" => {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     admin::api::{Listing, Named, SubscriptionRow},
-    message::{Destination, DestinationKind},
+    message::Destination,
 };
 
 pub const SUBSCRIPTION: &str = "subscription://";
@@ -18,10 +18,7 @@ pub fn not_blank(text: &str) -> Result<String, &'static str> {
 
 /// With its prefix. A bare name is a queue's.
 pub fn in_full(name: &str) -> String {
-    if name.starts_with(SUBSCRIPTION) {
-        return name.into();
-    }
-    Destination::parse(name, DestinationKind::Queue).to_string()
+    Destination::parse_typed(name).map_or_else(|_| name.into(), |it| it.to_string())
 }
 
 #[derive(clap::Args)]
@@ -100,7 +97,7 @@ pub struct Filter {
 
     /// Only the message with this JMSMessageID.
     #[arg(long, value_parser = not_blank, conflicts_with = "selector")]
-    id: Option<String>,
+    pub id: Option<String>,
 }
 
 impl Filter {

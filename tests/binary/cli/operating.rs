@@ -83,6 +83,22 @@ fn a_selector_or_an_id_picks_what_is_purged_and_moved() {
     server.run("browse orders --limit 2").fails(0, "the first 2");
 }
 
+#[test]
+fn what_would_go_astray_or_never_arrive_is_refused() {
+    let server = Server::start();
+    server.ok("send orders kept");
+    for line in ["send topc://news a", "create topc://news", "move orders subscription://1 --yes"] {
+        server.run(line).fails(1, "start it with queue:// or topic://");
+    }
+    server.run("send orders a --delay 1h --ttl 1min").fails(1, "postino: it would expire before");
+    server.run("send orders a -p JMSXGroupID=g").fails(2, "--group");
+    server.run("purge orders --id ID:mistaken --yes").fails(5, "no message ID:mistaken");
+    assert_eq!(server.json("status")["queues"], 1);
+    assert_eq!(server.texts("orders"), ["kept"]);
+    server.ok("send orders,topic://news both");
+    server.ok("send queue://odd://name meant");
+}
+
 #[tokio::test]
 async fn dead_letters_are_retried_and_those_without_an_origin_are_reported() {
     let server = Server::start();
