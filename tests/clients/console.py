@@ -56,11 +56,12 @@ class Console:
         return [tuple(row.locator("th, td").all_text_contents()) for row in rows.all()]
 
     def post(self, path, body):
+        self.call("POST", path, json.dumps(body).encode())
+
+    def call(self, method, path, body=None):
         """Goes to the API directly, to set a scene."""
         headers = {"Content-Type": "application/json"}
-        request = urllib.request.Request(
-            f"{self.broker.admin}/api/{path}", json.dumps(body).encode(), headers
-        )
+        request = urllib.request.Request(f"{self.broker.admin}/api/{path}", body, headers, method=method)
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE).close()
 
     def fill_queue(self, name, count):

@@ -270,6 +270,16 @@ def test_messages_are_paged_selected_moved_and_deleted(console, broker):
     expect(console.rows.get_by_role("link")).to_have_text(["later"])
 
 
+def test_deleting_a_message_spares_another_that_has_taken_its_place(console):
+    console.fill_queue("orders", 1)
+    console.open("destination", target="queue://orders")
+    console.previews.first.click()
+    console.call("DELETE", "destinations?target=orders")
+    console.fill_queue("orders", 1)
+    console.answer("Delete")
+    expect(console.dialog).to_contain_text("There is no message to delete")
+
+
 def test_a_long_list_is_paged_searched_and_sorted_by_the_broker(console, page):
     console.post("messages", [{"destination": f"q{n:03}"} for n in [*range(120), 77]])
     names = console.rows.get_by_role("link")

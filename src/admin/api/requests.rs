@@ -64,7 +64,7 @@ pub struct Picking {
     /// A queue or a subscription. For schedules: a queue, a topic or a pattern, or all if empty.
     pub target: String,
     pub selector: Option<String>,
-    /// For a move: the queue or the topic.
+    /// For a move: the queue that gets them.
     pub to: Option<String>,
     /// The last answer's `next`, or a message's `place`.
     pub cursor: Option<String>,

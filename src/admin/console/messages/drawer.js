@@ -48,7 +48,9 @@ export function openMessage(message, source) {
         close();
         source.reload();
       };
-      const pick = (action) => pickButton(action, () => ({ target: query.target, cursor: query.cursor }), done);
+      // Once its queue has been made anew, another message can have the place.
+      const selector = `JMSMessageID = '${message.id.replaceAll("'", "''")}'`;
+      const pick = (action) => pickButton(action, () => ({ target: query.target, cursor: query.cursor, selector }), done);
       const saving = button("Save body", attempt(download), { icon: "download" });
       if (source.path === "schedules") return [saving, pick("cancel")];
       return [

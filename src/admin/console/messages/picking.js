@@ -3,7 +3,7 @@
 import { post } from "../core/api.js";
 import { h, redraw } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
-import { bound, button, field, input, select } from "../widgets/controls.js";
+import { bound, button, field, input } from "../widgets/controls.js";
 import { ask } from "../widgets/dialog.js";
 import { code, facts, problemNotice } from "../widgets/parts.js";
 
@@ -24,7 +24,7 @@ const ACTIONS = {
   retry: { icon: "retry", path: "retry", verb: "Retry", past: "Retried", effect: "will go back to the origin" },
 };
 
-/** `picking()` gives the `target`, and a `selector` or one message's `cursor`. */
+/** `picking()` gives the `target`, a `selector` if any, and for one message its `cursor`. */
 export function pickButton(name, picking, done) {
   const action = ACTIONS[name];
   const options = { icon: action.icon, tone: action.isDestructive && "risky", key: name };
@@ -46,8 +46,11 @@ async function inSlices(path, picking, tally, lifetime) {
 }
 
 function askToPick({ path, counter = "count", noun = "message", verb, past, effect, isDestructive }, picking, done) {
+  const spared = counter === "count"
+    ? "Messages in flight stay, and so do any that arrive from now on."
+    : "Any that are scheduled from now on stay.";
   const found = { count: 0, skipped: 0 };
-  const to = { kind: "queue", name: "" };
+  const to = { name: "" };
   let worked = null;
   let problem = null;
 
@@ -59,12 +62,9 @@ function askToPick({ path, counter = "count", noun = "message", verb, past, effe
 
   const body = () => [
     problem ? problemNotice(problem) : h("p.summary", { role: "status" }, summary()),
-    facts(["From", code(picking.target || "all destinations")], ["Selector", code(picking.selector)]),
-    path === "move" && h("div.fields.kind-and-name",
-      field("Kind", select(["queue", "topic"], bound(to, "kind"))),
-      field("Move to", input({ required: true, autofocus: true, ...bound(to, "name") })),
-    ),
-    !picking.cursor && found.start && h("p.about", "Messages in flight stay, and so do any that arrive from now on."),
+    facts(["From", code(picking.target || "all destinations")], ["Selector", !picking.cursor && code(picking.selector)]),
+    path === "move" && field("Move to queue", input({ required: true, autofocus: true, ...bound(to, "name") })),
+    !picking.cursor && found.start && h("p.about", spared),
     worked && h("label.field",
       h("span", `${past} ${number(worked.count)} of ${number(found.count)}`),
       h("progress", { max: found.count, value: worked.count + worked.skipped }),
@@ -74,7 +74,7 @@ function askToPick({ path, counter = "count", noun = "message", verb, past, effe
   async function act(lifetime) {
     worked = { count: 0, skipped: 0 };
     const agreed = { ...picking, cursor: found.start ?? picking.cursor };
-    await inSlices(path, { ...agreed, to: to.name ? `${to.kind}://${to.name}` : null }, worked, lifetime);
+    await inSlices(path, { ...agreed, to: to.name || null }, worked, lifetime);
     return [
       `${past} ${plural(worked.count, noun)}.`,
       worked.skipped > 0 && `Left ${number(worked.skipped)} with no origin to go back to.`,

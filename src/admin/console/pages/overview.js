@@ -62,7 +62,8 @@ function about(broker) {
     ["Started", dateTime(broker.started)],
     ["Listens on", broker.listeners.map((url) => h("div", code(url)))],
     ["Holds", `${plural(broker.queues, "queue")}, ${plural(broker.topics, "topic")}`],
-    ["For tools", [link("metrics", "Metrics"), " · ", link("api/openapi.json", "OpenAPI")]],
+    // The browser would ask for a password for the metrics, and then keep it past a logout.
+    ["For tools", [broker.user == null && [link("metrics", "Metrics"), " · "], link("api/openapi.json", "OpenAPI")]],
   );
 }
 
