@@ -39,7 +39,7 @@ async fn a_run_with_kills_is_clean() {
 async fn a_run_against_a_url_leaves_the_broker_as_it_was() {
     let broker = Broker::builder().temporary().listen("127.0.0.1:0").start().await.unwrap();
     let url = format!("tcp://{}", broker.addresses()[0]);
-    let (status, output) = stress(&format!("--seed 3 --duration 1s --url {url}"), "");
+    let (status, output) = stress(&format!("--seed 3 --duration 1s --listener {url}"), "");
     assert_eq!(status, Some(0), "{output}");
     let left = broker.counters().into_iter().filter(|(name, counters)| {
         name.name().starts_with("stress") || counters.waiting + counters.in_flight > 0
@@ -49,7 +49,7 @@ async fn a_run_against_a_url_leaves_the_broker_as_it_was() {
 
 #[test]
 fn a_bad_url_is_an_error_and_no_verdict() {
-    let (status, output) = stress("--url tcp://127.0.0.1:port", "");
+    let (status, output) = stress("--listener tcp://127.0.0.1:port", "");
     assert_eq!(status, Some(1));
     assert!(output.ends_with("is not one broker's address: write tcp://host:port\n"), "{output}");
 }

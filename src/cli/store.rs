@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use super::Failure;
+use super::{Failure, config::Flags};
 use crate::store::{
     Definition, check_folder,
     copy::{Copied, Location, copy},
@@ -16,9 +16,13 @@ use crate::store::{
 /// Checks, salvages or copies a store that no broker is using.
 #[derive(clap::Args)]
 pub struct Store {
-    /// The broker's data folder.
-    #[arg(long, global = true, value_name = "DIR", default_value = "postino-data")]
-    data: PathBuf,
+    /// The broker's data folder [default: the one that `serve` would use]
+    #[arg(long, global = true, env = "POSTINO_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+
+    /// The TOML file of settings [default: postino.toml]
+    #[arg(long, global = true, env = "POSTINO_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
 
     #[command(subcommand)]
     task: Task,
@@ -36,8 +40,8 @@ enum Task {
     },
     /// Moves a broker's whole state between data folders and PostgreSQL, and verifies the copy.
     Copy {
-        /// A data folder, or postgres://USER@HOST/DATABASE [default: that of --data]
-        #[arg(long, value_name = "STORE", conflicts_with = "data")]
+        /// A data folder, or postgres://USER@HOST/DATABASE [default: what `serve` would use]
+        #[arg(long, value_name = "STORE")]
         from: Option<String>,
 
         /// A new folder, or a database that no broker has used.
@@ -48,17 +52,19 @@ enum Task {
 
 impl Store {
     pub async fn run(self) -> Result<ExitCode, Failure> {
-        check_folder(&self.data)?;
         let to = match &self.task {
             Task::Check => None,
             Task::Salvage { to } => Some(to.as_path()),
             Task::Copy { from, to } => {
-                let from = from.clone().map_or(Location::Folder(self.data), Location::from);
+                let from = from.clone().map_or_else(|| self.location(), |it| Ok(it.into()))?;
                 return run_copy(from, to.clone().into()).await;
             }
         };
-        let report = salvage::examine(&self.data, to)?;
-        let (mut out, data) = (io::stdout().lock(), self.data.display());
+        let Location::Folder(data) = self.location()? else {
+            return Err("the configuration names a database: give a data folder with --data".into());
+        };
+        let report = salvage::examine(&data, to)?;
+        let (mut out, data) = (io::stdout().lock(), data.display());
         let is_whole = report.problems.is_empty();
         writeln!(out, "{data} is {}", if is_whole { "whole" } else { "damaged" })?;
         describe(&mut out, &report)?;
@@ -74,6 +80,12 @@ impl Store {
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn location(&self) -> Result<Location, Failure> {
+        let config = Flags::of_store(self.config.clone(), self.data.clone()).read()?;
+        check_folder(&config.data)?;
+        Ok(config.store.map_or(Location::Folder(config.data), Location::Database))
     }
 }
 

@@ -26,18 +26,18 @@ pub struct Stress {
 
     /// Tests this running broker, without kills, instead of starting one.
     #[arg(long, value_name = "tcp://HOST:PORT")]
-    url: Option<String>,
+    listener: Option<String>,
 
     /// Runs its broker on this database, which nothing else may use; add ?lease=200ms.
-    #[arg(long, value_name = "postgres://USER@HOST/DATABASE", conflicts_with = "url")]
+    #[arg(long, value_name = "postgres://USER@HOST/DATABASE", conflicts_with = "listener")]
     store: Option<String>,
 
     /// Half-way, takes a backup under load, and goes on from its restore.
-    #[arg(long, conflicts_with_all = ["url", "store", "simulate"])]
+    #[arg(long, conflicts_with_all = ["listener", "store", "simulate"])]
     restore: bool,
 
     /// Simulates so many steps on a made-up clock and disk instead; a seed replays exactly.
-    #[arg(long, value_name = "STEPS", conflicts_with_all = ["url", "store", "duration"])]
+    #[arg(long, value_name = "STEPS", conflicts_with_all = ["listener", "store", "duration"])]
     simulate: Option<u64>,
 }
 
@@ -58,7 +58,7 @@ impl Stress {
     }
 
     async fn run_live(self, seed: u64) -> Result<Report, Failure> {
-        let stress = match (self.url, self.store) {
+        let stress = match (self.listener, self.store) {
             (Some(url), _) => testkit::Stress::of_url(url),
             (None, Some(store)) => testkit::Stress::of_binary_on(env::current_exe()?, store),
             (None, None) if self.restore => {

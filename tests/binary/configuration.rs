@@ -1,7 +1,8 @@
 //! The configuration file, and the flags over it.
 
-use std::{fs, net::TcpListener};
+use std::{fs, net::TcpListener, process::Command};
 
+use nix::sys::signal::Signal;
 use postino::{AckMode, Message};
 use tempfile::TempDir;
 
@@ -74,4 +75,31 @@ async fn a_subscriber_may_fall_as_far_behind_as_is_set() {
     publisher.send(Message::bytes(vec![0; 10 << 10])).await.unwrap();
     assert_refused(soon(slow.receive()).await, "more than 10240 bytes behind");
     publisher.send("goes on").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_store_check_reads_the_folder_that_serve_uses() {
+    let server = Server::start_in(folder_with("data = 'store'"), &flags(&ANY_PORTS));
+    let folder = server.stop(Signal::SIGTERM).await;
+    for (variable, value) in [("POSTINO_CONFIG", "etc/postino.toml"), ("POSTINO_DATA", "etc/store")]
+    {
+        let mut check = Command::new(BINARY);
+        check.args(["store", "check"]).env(variable, value).current_dir(&folder);
+        assert_says(
+            &String::from_utf8(check.output().unwrap().stdout).unwrap(),
+            "etc/store is whole",
+        );
+    }
+}
+
+#[tokio::test]
+async fn admin_hosts_are_names_without_ports() {
+    let folder = folder_with("admin_hosts = ['mq.example:8161']");
+    let error = failed_start(serve(folder.path(), &flags(&ANY_PORTS))).await;
+    assert_says(&error, "line 1: \"mq.example:8161\" is not a host's name");
+
+    let server =
+        Server::start_in(folder, &[&["--admin-hosts", "a,mq.example"], &ANY_PORTS[..]].concat());
+    let answer = server.http("GET /healthz", "Host: mq.example:8161\r\n", &().into()).await;
+    assert_eq!(answer.0, 200);
 }

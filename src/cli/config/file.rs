@@ -33,8 +33,7 @@ struct File {
     store: Key<String>,
     listen: Key<Vec<Spanned<String>>>,
     admin: Key<String>,
-    #[serde(default)]
-    admin_hosts: Vec<String>,
+    admin_hosts: List,
     limits: Option<LimitsTable>,
     #[serde(default)]
     policy: Vec<Spanned<PolicyTable>>,
@@ -164,7 +163,9 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         config.listen = listen.into_inner().into_iter().map(address).collect::<Result<_, _>>()?;
     }
     config.admin = file.admin.map_or(Ok(config.admin), address)?;
-    config.admin_hosts = file.admin_hosts;
+    for name in file.admin_hosts.into_iter().flatten() {
+        config.admin_hosts.push(checked(name, |it| host_name(it).map(drop))?);
+    }
     config.limits = file.limits.map_or(Ok(config.limits), |it| it.read(Limits::default()))?;
     for table in file.policy {
         let pattern = pattern(&table, &config.policies)?;
@@ -196,6 +197,15 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
 fn address(text: Spanned<String>) -> Result<String, Mistake> {
     Address::parse(text.get_ref()).map_err(|error| mistake(&text, error))?;
     Ok(text.into_inner())
+}
+
+pub fn host_name(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains([':', '/', '*', ' ']) {
+        return Err(format!(
+            "{text:?} is not a host's name: write one as \"mq.example\", with no port"
+        ));
+    }
+    Ok(text.into())
 }
 
 fn pattern(

@@ -10,7 +10,7 @@ use crate::{
     cli::{Failure, logs::LogFormat},
 };
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Flags {
     #[arg(long, env = "POSTINO_CONFIG", value_name = "FILE", help = help("The TOML file of settings", DEFAULT_FILE))]
     config: Option<PathBuf>,
@@ -33,6 +33,10 @@ pub struct Flags {
 
     #[arg(long, env = "POSTINO_ADMIN", value_name = "ADDR", help = help("Where the console and the API are, with https:// for TLS", DEFAULT_ADMIN))]
     admin: Option<String>,
+
+    /// The host names that the console and the API answer to, beside localhost and addresses
+    #[arg(long, env = "POSTINO_ADMIN_HOSTS", value_name = "NAME", value_delimiter = ',', value_parser = file::host_name)]
+    admin_hosts: Option<Vec<String>>,
 
     /// Let clients in without a login, with this role; `admin` may do everything
     #[arg(long, env = "POSTINO_ANONYMOUS", value_name = "ROLE", value_delimiter = ',')]
@@ -66,6 +70,11 @@ fn help(text: &str, default: &str) -> String {
 }
 
 impl Flags {
+    /// For a command that takes only these two.
+    pub fn of_store(config: Option<PathBuf>, data: Option<PathBuf>) -> Self {
+        Self { config, data, ..Self::default() }
+    }
+
     /// The file that is read, or that would be if it existed.
     pub fn file(&self) -> &Path {
         self.config.as_deref().unwrap_or(DEFAULT_FILE.as_ref())
@@ -83,6 +92,7 @@ impl Flags {
         config.store = self.store.clone().map(Into::into).or(config.store);
         replace(&mut config.listen, &self.listen);
         replace(&mut config.admin, &self.admin);
+        replace(&mut config.admin_hosts, &self.admin_hosts);
         replace(&mut config.access.anonymous, &self.anonymous);
         replace(&mut config.auto_create, &self.auto_create);
         replace(&mut config.log_format, &self.log_format);
