@@ -1,6 +1,6 @@
 //! Works a compiled selector out for one message. `None` is SQL's unknown, and any error too.
 
-use std::cell::OnceCell;
+use std::{borrow::Cow, cell::OnceCell};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -13,11 +13,32 @@ use super::{
 };
 use crate::message::{Message, Value};
 
+/// A message with the first few fields that were read from it, which the next selector finds ready.
+pub struct Subject<'a> {
+    pub message: &'a Message,
+    redeliveries: u32,
+    known: [OnceCell<(&'a Field, Value)>; 4],
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(message: &'a Message, redeliveries: u32) -> Self {
+        Self { message, redeliveries, known: Default::default() }
+    }
+
+    fn read(&self, field: &'a Field) -> Cow<'_, Value> {
+        let read = || field.read(self.message, self.redeliveries);
+        let mut known = self.known.iter().map(|cell| cell.get_or_init(|| (field, read())));
+        match known.find(|(other, _)| *other == field) {
+            Some((_, value)) => Cow::Borrowed(value),
+            None => Cow::Owned(read()),
+        }
+    }
+}
+
 /// The answer, or `None` if it costs more than one message's budget, and the steps that it took.
-pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> (Option<bool>, usize) {
+pub fn matches<'a>(program: &'a Program, subject: &Subject<'a>) -> (Option<bool>, usize) {
     let evaluation = Evaluation {
-        message,
-        redeliveries,
+        subject,
         fields: &program.fields,
         slots: smallvec![OnceCell::new(); program.fields.len()],
         rules: Rules { convert: program.convert, budget: Budget::new() },
@@ -28,15 +49,14 @@ pub fn matches(program: &Program, message: &Message, redeliveries: u32) -> (Opti
     ((!budget.is_spent()).then_some(truth == Some(true)), budget.steps_used())
 }
 
-struct Evaluation<'a> {
-    message: &'a Message,
-    redeliveries: u32,
+struct Evaluation<'s, 'a> {
+    subject: &'s Subject<'a>,
     fields: &'a [Field],
-    slots: SmallVec<[OnceCell<Value>; 8]>,
+    slots: SmallVec<[OnceCell<Cow<'s, Value>>; 8]>,
     rules: Rules,
 }
 
-impl Evaluation<'_> {
+impl Evaluation<'_, '_> {
     fn truth(&self, node: &Node) -> Option<bool> {
         match node {
             Node::Member(membership) => membership.holds(self.slot(membership.slot), &self.rules),
@@ -84,13 +104,14 @@ impl Evaluation<'_> {
 
     fn slot(&self, slot: usize) -> &Value {
         self.slots[slot].get_or_init(|| {
-            let field = &self.fields[slot];
+            let (field, properties) = (&self.fields[slot], &self.subject.message.properties);
             let paid = match field {
-                // Finding a property may pass over all the others.
-                Field::Property(_) => self.rules.budget.scan(self.message.properties.encoded_len()),
+                // Finding a property may pass over all the others. One that is known costs the
+                // same, so that no answer depends on which other selectors there are.
+                Field::Property(_) => self.rules.budget.scan(properties.encoded_len()),
                 _ => Some(()),
             };
-            paid.map_or(Value::Null, |()| field.read(self.message, self.redeliveries))
+            paid.map_or(Cow::Owned(Value::Null), |()| self.subject.read(field))
         })
     }
 

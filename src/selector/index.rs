@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     Selector, TURN_STEPS,
     compile::{Node, Program},
+    evaluate::Subject,
     headers::{Field, HEADERS},
     keys::{Key, KeyKind, Membership, Probe},
     syntax::Connective,
@@ -87,11 +88,11 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
         self.filed.insert(key, (Arc::clone(selector), filings));
     }
 
-    /// Does nothing if the key is not there.
     pub fn has_selectors(&self) -> bool {
         !self.filed.is_empty() || self.unindexed.values().any(Option::is_some)
     }
 
+    /// Does nothing if the key is not there.
     pub fn remove(&mut self, key: K) {
         take(&mut self.unindexed, &key);
         let Some((_, filings)) = take(&mut self.filed, &key) else { return };
@@ -108,8 +109,9 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
 
     /// Gives each subscriber that wants the message's first delivery once, in no fixed order.
     pub fn matching(&self, message: &Message, mut found: impl FnMut(K)) {
+        let subject = Subject::new(message, 0);
         self.candidates(message, |key, selector| {
-            if selector.is_none_or(|selector| selector.matches(message, 0)) {
+            if selector.is_none_or(|selector| selector.holds(&subject, &mut 0)) {
                 found(key);
             }
         });
@@ -122,10 +124,9 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
         steps: &mut usize,
         mut found: impl FnMut(K),
     ) -> bool {
+        let subject = Subject::new(message, 0);
         self.candidates(message, |key, selector| {
-            if selector
-                .is_none_or(|it| *steps <= TURN_STEPS && it.matches_counting(message, 0, steps))
-            {
+            if selector.is_none_or(|it| *steps <= TURN_STEPS && it.holds(&subject, steps)) {
                 found(key);
             }
         });
@@ -133,15 +134,15 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
     }
 
     /// Gives once each subscriber that hashing cannot rule out, with what is left to evaluate.
-    pub(super) fn candidates(
-        &self,
+    pub(super) fn candidates<'a>(
+        &'a self,
         message: &Message,
-        mut offer: impl FnMut(K, Option<&Selector>),
+        mut offer: impl FnMut(K, Option<&'a Selector>),
     ) {
         self.unindexed.iter().for_each(|(key, selector)| offer(*key, selector.as_deref()));
         // One with nothing left to evaluate has a single guard, so no lookup finds it twice.
         let mut seen = HashSet::default();
-        let mut offer = |key: &K, selector: Option<&Selector>| {
+        let mut offer = |key: &K, selector: Option<&'a Selector>| {
             if selector.is_none() || seen.insert(*key) {
                 offer(*key, selector);
             }
@@ -164,7 +165,7 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
     }
 
     /// Visits the tables of each field that the message has, with its value.
-    fn each_field(&self, message: &Message, mut visit: impl FnMut(&Tables<K>, &Value)) {
+    fn each_field<'a>(&'a self, message: &Message, mut visit: impl FnMut(&'a Tables<K>, &Value)) {
         if self.fields.len() <= FEW_FIELDS {
             self.fields.iter().for_each(|(field, tables)| visit(tables, &field.read(message, 0)));
             return;

@@ -32,6 +32,7 @@ use parking_lot::Mutex;
 use crate::message::Message;
 use compile::{Node, Program};
 use error::{Fault, quote};
+use evaluate::Subject;
 use headers::Field;
 use keys::Key;
 use lexer::Lexer;
@@ -86,13 +87,17 @@ impl Selector {
         redeliveries: u32,
         steps: &mut usize,
     ) -> bool {
-        let (answer, used) = evaluate::matches(&self.program, message, redeliveries);
+        self.holds(&Subject::new(message, redeliveries), steps)
+    }
+
+    fn holds<'a>(&'a self, subject: &Subject<'a>, steps: &mut usize) -> bool {
+        let (answer, used) = evaluate::matches(&self.program, subject);
         *steps += used;
         answer.unwrap_or_else(|| {
             if let Some(selector) = self.unreported.lock().take() {
                 tracing::warn!(
                     %selector,
-                    destination = %quote(message.destination.name()),
+                    destination = %quote(subject.message.destination.name()),
                     "a selector passes over messages on which it costs too much; simplify it"
                 );
             }

@@ -13,7 +13,7 @@ use crate::{
 
 /// `None` if the budget ran out.
 fn outcome(text: &str, message: &Message) -> Option<bool> {
-    evaluate::matches(&selector(text).program, message, 0).0
+    evaluate::matches(&selector(text).program, &evaluate::Subject::new(message, 0)).0
 }
 
 fn letters(count: usize) -> Message {

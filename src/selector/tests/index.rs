@@ -62,6 +62,18 @@ fn equalities_that_do_not_hold_are_never_looked_at() {
 }
 
 #[test]
+fn selectors_that_share_their_readings_each_get_their_own_fields() {
+    let mut index = SelectorIndex::default();
+    for key in 0..100 {
+        let text = format!("p{} > {key} AND p{} <= 50", key % 10, key / 10);
+        index.insert(key, Some(Arc::new(selector(&text))));
+    }
+    let message = message((0..10).map(|n| (format!("p{n}"), (10 * n).into())));
+    let wanted = Vec::from_iter((0..60).filter(|key| key % 10 * 10 > *key));
+    assert_eq!(matching(&index, &message), wanted);
+}
+
+#[test]
 fn a_float_finds_each_integer_that_rounds_to_it() {
     let mut index = SelectorIndex::default();
     for (key, text) in ["n = 16777216", "n = 16777217", "n = 16777218"].into_iter().enumerate() {
