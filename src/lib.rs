@@ -9,6 +9,9 @@
 pub mod cli;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+#[cfg(all(feature = "internals", not(test)))]
+#[doc(hidden)]
+pub mod internals;
 pub mod testkit;
 
 #[cfg(feature = "cli")]

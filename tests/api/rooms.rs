@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 const FLOORS: [&[&str]; 10] = [
-    &["cli", "testkit", "fuzz"],
+    &["cli", "testkit", "fuzz", "internals"],
     &["import"],
     &["embed"],
     &["admin", "server"],

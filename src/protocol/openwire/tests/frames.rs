@@ -152,6 +152,7 @@ pub struct Parcel {
     pub content: Option<Vec<u8>>,
     pub properties: Vec<u8>,
     pub subject: Wire,
+    pub compressed: bool,
     pub redeliveries: i32,
     pub broker_out_time: i64,
     pub first_of_group: bool,
@@ -169,6 +170,7 @@ impl Default for Parcel {
             content: Some(b"espresso".to_vec()),
             properties: PROPERTIES.to_vec(),
             subject: null(),
+            compressed: true,
             redeliveries: 0,
             broker_out_time: 0,
             first_of_group: false,
@@ -186,8 +188,8 @@ impl Parcel {
         let wire = wire.str("group").i32(-1).str("correlation").raw(&[1]).i64(self.expiration);
         let wire = wire.raw(&[self.priority as u8]).then(object(102).str("reply")).i64(1000);
         let wire = wire.str("kind").then(content).bytes(&self.properties).then(self.subject);
-        let wire = wire.then(null()).raw(&[1]).i32(self.redeliveries).then(null()).i64(0);
-        let wire = wire.str("user").zeros(3).i64(0).i64(self.broker_out_time);
+        let wire = wire.then(null()).raw(&[self.compressed.into()]).i32(self.redeliveries);
+        let wire = wire.then(null()).i64(0).str("user").zeros(3).i64(0).i64(self.broker_out_time);
         wire.raw(&[self.first_of_group.into()][..v10])
     }
 }
