@@ -9,10 +9,8 @@ use super::{Error, Result};
 use crate::message::{
     self as wire, Body, Content, DEFAULT_PRIORITY, Destination, DestinationKind, HIGHEST_PRIORITY,
     MessageId, Properties, Text, Timestamp, Value,
+    tagged::{UTF_BYTES, names_fit},
 };
-
-/// The longest property name that fits Java's encoding whatever its characters are.
-const PROPERTY_NAME_BYTES: usize = i16::MAX as usize;
 
 /// A message's priority, from 0 to 9. Higher ones are delivered first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +51,8 @@ pub struct Message {
     properties: Vec<(Text, Value)>,
     pub(super) time_to_live: Option<Duration>,
     delay: Duration,
+    /// A name in its body was too long to encode.
+    is_cut: bool,
 }
 
 impl Message {
@@ -60,7 +60,13 @@ impl Message {
         let nowhere = Destination::new(DestinationKind::Queue, Text::new());
         let wire =
             Arc::new(wire::Message { body, ..wire::Message::new(MessageId::default(), nowhere) });
-        Self { wire, properties: Vec::new(), time_to_live: None, delay: Duration::ZERO }
+        Self {
+            wire,
+            properties: Vec::new(),
+            time_to_live: None,
+            delay: Duration::ZERO,
+            is_cut: false,
+        }
     }
 
     /// Headers and properties only.
@@ -186,10 +192,12 @@ impl Message {
 
     /// The message as the broker takes it, but for its id.
     pub(super) fn seal(mut self, to: &Destination, now: Timestamp) -> Result<Arc<wire::Message>> {
-        if self.properties.iter().any(|(name, _)| !(1..=PROPERTY_NAME_BYTES).contains(&name.len()))
-        {
-            return Err(Error::InvalidMessage(format!(
-                "a property's name must have from 1 to {PROPERTY_NAME_BYTES} bytes"
+        if self.properties.iter().any(|(name, _)| name.is_empty()) {
+            return Err(Error::InvalidMessage("a property needs a name".into()));
+        }
+        if self.is_cut || !names_fit(&self.properties) {
+            return Err(Error::TooLarge(format!(
+                "the name of a property, or in a map, may have {UTF_BYTES} bytes: shorten it"
             )));
         }
         let after = |wait: Duration| match wait {
@@ -215,7 +223,7 @@ fn millis(duration: Duration) -> u64 {
 
 impl From<Content> for Message {
     fn from(content: Content) -> Self {
-        Self::with_body(content.into())
+        Self { is_cut: !content.names_fit(), ..Self::with_body(content.into()) }
     }
 }
 

@@ -25,6 +25,17 @@ pub enum Content {
     Object(Bytes),
 }
 
+impl Content {
+    /// Whether a [`Body`] made of it keeps all of each name in its maps.
+    pub(crate) fn names_fit(&self) -> bool {
+        match self {
+            Self::Map(entries) => tagged::names_fit(entries),
+            Self::Stream(items) => items.iter().all(tagged::nested_names_fit),
+            _ => true,
+        }
+    }
+}
+
 /// Why a body cannot be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {

@@ -120,6 +120,31 @@ impl Message {
         entries
     }
 
+    /// The first header or name that is too long for OpenWire, if any is.
+    pub fn overlong_text(&self) -> Option<&'static str> {
+        if self.size() <= tagged::SURE_UTF_BYTES {
+            return None;
+        }
+        let headers = [
+            ("a message id", self.id.text.as_deref()),
+            ("a correlation id", self.correlation_id.as_deref()),
+            ("a message's type", self.jms_type.as_deref()),
+            ("a group id", self.group.as_deref()),
+            ("a user id", self.user.as_deref()),
+            ("a destination", Some(self.destination.name())),
+            ("a reply address", self.reply_to.as_ref().map(Destination::name)),
+            ("an original destination", self.original_destination.as_ref().map(Destination::name)),
+        ];
+        let header = headers.into_iter().find(|(_, text)| !text.is_none_or(tagged::fits_utf));
+        header.map(|(what, _)| what).or_else(|| {
+            let Body::Amqp(sections) = &self.body else { return None };
+            let may_be_long =
+                sections.head.len() + self.properties.encoded_len() > tagged::SURE_UTF_BYTES;
+            (may_be_long && !tagged::names_fit(&self.foreign_properties()))
+                .then_some("the name of a property or an annotation")
+        })
+    }
+
     /// Whether its body and properties are in the encodings of Java's and Rust's clients.
     pub fn is_openwire(&self) -> bool {
         matches!((&self.body, &self.properties), (Body::OpenWire { .. }, Properties::OpenWire(_)))
@@ -134,7 +159,7 @@ impl Message {
                 Ok(Content::Empty) => {
                     Body::OpenWire { kind: other.kind(), compressed: false, content: None }
                 }
-                Ok(content) if suits(&content) => content.into(),
+                Ok(content) if suits(&content) && content.names_fit() => content.into(),
                 _ => {
                     let (bytes, content_type) = other.opaque();
                     properties.retain(|(name, _)| name != amqp::CONTENT_TYPE);

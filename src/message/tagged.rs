@@ -11,6 +11,12 @@ const MAX_DEPTH: usize = 32;
 /// In one map or stream. A value can be one byte on the wire, and is dozens once decoded.
 pub(super) const MAX_VALUES: usize = 2 << 20;
 
+/// Of a header or a name, in Java's modified UTF-8.
+pub const UTF_BYTES: usize = u16::MAX as usize;
+
+/// A text of this many bytes always fits, since no character more than doubles in that form.
+pub(super) const SURE_UTF_BYTES: usize = UTF_BYTES / 2;
+
 const NULL: u8 = 0;
 const BOOL: u8 = 1;
 const BYTE: u8 = 2;
@@ -122,13 +128,30 @@ fn skip_nested(reader: &mut Reader, depth: usize) -> Result<(), Malformed> {
     }
 }
 
-/// Writes Java's modified UTF-8 behind a `u16` length, cut short if it does not fit.
+/// Whether [`write_utf`] writes all of it.
+pub fn fits_utf(text: &str) -> bool {
+    text.len() <= SURE_UTF_BYTES || simd_cesu8::mutf8::encode(text).len() <= UTF_BYTES
+}
+
+/// Whether [`write_map`] writes all of each name, in nested maps too.
+pub fn names_fit(entries: &[(Text, Value)]) -> bool {
+    entries.iter().all(|(name, value)| fits_utf(name) && nested_names_fit(value))
+}
+
+pub(super) fn nested_names_fit(value: &Value) -> bool {
+    match value {
+        Value::Map(entries) => names_fit(entries),
+        Value::List(items) => items.iter().all(nested_names_fit),
+        _ => true,
+    }
+}
+
+/// Writes Java's modified UTF-8 behind a `u16` length, cut short if it does not fit. That is for
+/// the text of an error: a message that would be cut is refused at its send.
 pub fn write_utf(out: &mut impl BufMut, text: &str) {
     let mut encoded = simd_cesu8::mutf8::encode(text);
-    if encoded.len() > usize::from(u16::MAX) {
-        // No character more than doubles in this form.
-        let half = text.floor_char_boundary(usize::from(u16::MAX) / 2);
-        encoded = simd_cesu8::mutf8::encode(&text[..half]);
+    if encoded.len() > UTF_BYTES {
+        encoded = simd_cesu8::mutf8::encode(&text[..text.floor_char_boundary(SURE_UTF_BYTES)]);
     }
     out.put_u16(encoded.len() as u16);
     out.put_slice(&encoded);

@@ -1,7 +1,7 @@
 //! Receipts, pipelining and limits.
 
 use futures::FutureExt;
-use postino::{AckMode, Error, Message, Result};
+use postino::{AckMode, Destination, Error, Message, Result, Value};
 
 use crate::world::*;
 
@@ -13,6 +13,7 @@ embedded_and_remote!(
     close_reports_a_failure_whose_receipt_was_dropped,
     a_full_queue_holds_its_producer_until_there_is_room,
     an_oversized_message_is_refused_and_the_connection_goes_on,
+    a_header_or_a_name_that_java_cannot_read_whole_is_refused,
     a_producer_is_refused_when_it_is_made,
 );
 
@@ -88,6 +89,33 @@ async fn an_oversized_message_is_refused_and_the_connection_goes_on(
     }
     queue.send("small").await?;
     assert_eq!(world.drain("q").await?, ["small"]);
+    Ok(())
+}
+
+async fn a_header_or_a_name_that_java_cannot_read_whole_is_refused(
+    world: &mut World,
+) -> Result<()> {
+    let queue = world.queue("q").await?;
+    let carrying = |text: &str| {
+        [
+            Message::empty().correlation_id(text),
+            Message::empty().jms_type(text),
+            Message::empty().group(text),
+            Message::empty().reply_to(Destination::queue(text)),
+            Message::empty().property(text, 1),
+            Message::empty().property("nested", Value::Map(vec![(text.into(), Value::Null)])),
+            Message::map([(text, 1)]),
+        ]
+    };
+    for text in ["x".repeat(65_536), "😀".repeat(11_000)] {
+        for message in carrying(&text) {
+            assert_fails!(queue.send(message).await, Error::TooLarge(_));
+        }
+    }
+    for message in carrying(&"x".repeat(65_535)) {
+        queue.send(message).await?;
+    }
+    assert_eq!(world.drain_messages("q").await?.len(), 7);
     Ok(())
 }
 

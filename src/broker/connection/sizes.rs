@@ -4,7 +4,7 @@
 use crate::{
     command::{Cause, Command, PROPERTY_BYTES, Refusal, TransactionId, Xid},
     config::{Limits, PASSWORD_BYTES},
-    message::{Message, Text},
+    message::{Message, Text, tagged::UTF_BYTES},
 };
 
 const NAME_BYTES: usize = 1024;
@@ -63,7 +63,11 @@ pub fn check_message(message: &Message, limits: &Limits) -> Result<(), Refusal> 
         return Err(Cause::TooLarge.because(reason));
     }
     check("a connection's name", message.id.producer.connection.len(), NAME_BYTES)?;
-    check("a message's headers", message.size() - size, HEADER_BYTES)
+    check("a message's headers", message.size() - size, HEADER_BYTES)?;
+    // Any message may come to an OpenWire consumer.
+    let Some(what) = message.overlong_text() else { return Ok(()) };
+    let reason = format!("{what} may have {UTF_BYTES} bytes, as Java counts them: shorten it");
+    Err(Cause::TooLarge.because(reason))
 }
 
 /// The cause is copied into each message that an ack dead-letters.

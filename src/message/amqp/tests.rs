@@ -290,3 +290,18 @@ fn other_protocols_learn_that_a_body_is_compressed() {
         expected.map(|(name, value)| (name.into(), value.into()))
     );
 }
+
+#[test]
+fn no_name_is_cut_for_openwire() {
+    let long = "x".repeat(65_536);
+    let named = |code, key| arrive(section(code, map(key, Theirs::Int(1)))).unwrap();
+    let property = named(APPLICATION_PROPERTIES, long.as_str().into());
+    let annotation = named(MESSAGE_ANNOTATIONS, Theirs::Symbol(long.as_str().into()));
+    assert!(property.overlong_text().is_some() && annotation.overlong_text().is_some());
+    assert_eq!(named(APPLICATION_PROPERTIES, long[1..].into()).overlong_text(), None);
+
+    let in_a_body = named(VALUE, long.as_str().into());
+    assert_eq!(in_a_body.overlong_text(), None);
+    let converted = in_a_body.converted(|_| true).body.decode(0);
+    assert_eq!(converted, Ok(Content::Bytes(in_a_body.body.opaque().0)));
+}
