@@ -117,7 +117,8 @@ impl ConnectOptions {
     fn login(&self, resends: bool) -> Login {
         let name = Login::new_name();
         let (user, password) = self.user.clone().unzip();
-        Login { name, client_id: self.client_id.clone(), user, password, resends, replays: false }
+        let client_id = self.client_id.clone();
+        Login { name, client_id, user, password, resends, ..Login::default() }
     }
 }
 

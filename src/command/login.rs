@@ -26,6 +26,9 @@ pub struct Login {
     /// After a break the client also sends its unprepared branches again. No native client does.
     #[serde(skip)]
     pub replays: bool,
+    /// The first refusal ends the connection, so no request behind it takes effect.
+    #[serde(skip)]
+    pub halts: bool,
 }
 
 impl Login {

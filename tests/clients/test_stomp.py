@@ -189,6 +189,31 @@ def test_a_nack_in_a_transaction_waits_for_the_commit(broker):
     assert left(broker) == []
 
 
+def test_a_refused_commit_takes_its_nacks_with_it(start_broker):
+    broker = start_broker('[[policy]]\nqueue = "full"\nmax_messages = 1\nwhen_full = "refuse"')
+    client = filled(broker, "a", ack="client")
+    client.begin("t")
+    client.nack(client.receive(), transaction="t")
+    client.send("/queue/full", "one", "too many", transaction="t")
+    with pytest.raises(Ended, match="rolled back") as ending:
+        client.commit("t")
+    assert "receipt-id" in ending.value.frame.headers
+    assert (left(broker), left(broker, DEAD)) == (["a"], [])
+
+
+def test_no_frame_behind_a_refused_one_takes_effect(broker):
+    Client(broker).send(QUEUE, "a")
+    with socket.create_connection((broker.host, broker.port), PATIENCE) as connection:
+        connection.sendall(CONNECT + b"SUBSCRIBE\nid:1\ndestination:orders\nack:client\n\n\0")
+        answers = connection.makefile("rb")
+        name = next(line for line in answers if line.startswith(b"ack:")).removeprefix(b"ack:")
+        refused, later = b"SEND\ndestination:a.*\n\n\0", b"SEND\ndestination:orders\n\nb\0"
+        connection.sendall(refused + b"ACK\nid:" + name + b"\n\0" + later)
+        assert b"is a pattern" in answers.read()
+    [message] = Client(broker).browse(QUEUE)
+    assert (message.body, message.headers["redelivered"]) == (b"a", "true")
+
+
 def test_a_selector_compares_headers_as_numbers(broker):
     client = Client(broker).subscribe(TOPIC, selector="size > 9 AND fresh = TRUE")
     for size in ["9", "10", "2.5", "large", "11.5"]:

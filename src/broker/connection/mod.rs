@@ -36,7 +36,7 @@ use super::{
 };
 use crate::{
     command::{
-        Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request,
+        Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request, Seen,
         SessionId, Submission, TransactionId,
     },
     config::Permission,
@@ -73,6 +73,8 @@ pub struct Connection {
     was_denied: bool,
     /// Or else it acts for an operator.
     is_client: bool,
+    /// See [`Login::halts`].
+    has_halted: bool,
     sessions: HashMap<SessionId, Addr<Session>>,
     consumers: HashMap<ConsumerId, Opened>,
     consumer_bytes: usize,
@@ -102,6 +104,7 @@ impl Connection {
             login: None,
             was_denied: false,
             is_client: true,
+            has_halted: false,
             sessions: HashMap::default(),
             consumers: HashMap::default(),
             consumer_bytes: 0,
@@ -159,6 +162,12 @@ impl Connection {
     }
 
     async fn handle(&mut self, Request { receipt, command }: Request) {
+        let command = match command {
+            _ if !self.has_halted => command,
+            // The client may have acknowledged what it has seen, in requests that were dropped.
+            Command::Disconnect(_) => Command::Disconnect(Seen::Unknown),
+            _ => return,
+        };
         let result = match command {
             _ if let Err(refusal) = sizes::check_command(&command) => Err(refusal),
             Command::Connect(login) => match Box::pin(self.log_in(*login)).await {
@@ -193,6 +202,7 @@ impl Connection {
                 }
                 tracing::debug!(connection = self.peer.id, reason = ?refusal.reason, "refused");
                 self.peer.outbox.reply(receipt, Err(refusal));
+                self.has_halted = self.login.as_ref().is_some_and(|(login, _)| login.halts);
                 // Finding a fault can take long, and one read can hold thousands.
                 self.give_way().await;
             }

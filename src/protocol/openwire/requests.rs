@@ -186,7 +186,8 @@ impl OpenWire {
         self.fails_over = resends;
         self.logins_pending += 1;
         let owed = Owed::Login(header.response_required.then_some(header.command_id));
-        let login = Login { name, client_id, user, password, resends, replays: resends };
+        let (replays, halts) = (resends, false);
+        let login = Login { name, client_id, user, password, resends, replays, halts };
         Ok(request(Some(owed), Command::Connect(Box::new(login))))
     }
 

@@ -94,7 +94,7 @@ impl Stomp {
             *disconnect = Disconnect::Done;
         }
         match (self.receipts.take(receipt), result) {
-            (None, _) => {}
+            (None, _) | (Some(Owed::OnlyError(_)), Ok(())) => {}
             (Some(owed), Err(refusal)) => self.refuse(receipt, owed.id().cloned(), refusal),
             (Some(Owed::Connected), Ok(())) => self.connected(output),
             (Some(Owed::Receipt(id)), Ok(())) => self.writer.receipt(&id, output),

@@ -68,6 +68,7 @@ impl Stomp {
             client_id: text("client-id"),
             user: text("login"),
             password: text("passcode").map(Into::into),
+            halts: true,
             ..Login::default()
         };
         let receipt = Some(self.receipts.owe(Owed::Connected)?);

@@ -13,13 +13,15 @@ pub enum Owed {
     Receipt(Text),
     /// That of a SUBSCRIBE, which this subscription's messages wait for.
     Subscribed(Text, i64),
+    /// A later request of the same frame brings the receipt.
+    OnlyError(Text),
 }
 
 impl Owed {
     pub fn id(&self) -> Option<&Text> {
         match self {
             Self::Connected => None,
-            Self::Receipt(id) | Self::Subscribed(id, _) => Some(id),
+            Self::Receipt(id) | Self::Subscribed(id, _) | Self::OnlyError(id) => Some(id),
         }
     }
 

@@ -23,7 +23,7 @@ pub struct Transaction {
     id: TransactionId,
     /// After an ABORT the client can answer these again.
     answered: Vec<Held>,
-    /// The broker has no NACK in a transaction, so they follow the commit.
+    /// The broker has no NACK in a transaction, so they follow the commit. A refusal halts them.
     nacks: Vec<Command>,
 }
 
@@ -221,7 +221,10 @@ impl Stomp {
         if nacks.is_empty() {
             return Ok(Command::Commit(id));
         }
-        requests.extend([Command::Commit(id)].into_iter().chain(nacks).map(unanswered));
+        let owed = head.get("receipt").map(|it| Owed::OnlyError(it.into()));
+        let receipt = owed.map(|owed| self.receipts.owe(owed)).transpose()?;
+        requests.push(Request { receipt, command: Command::Commit(id) });
+        requests.extend(nacks.into_iter().map(unanswered));
         Ok(Command::Flush)
     }
 
