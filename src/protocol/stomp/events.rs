@@ -1,6 +1,6 @@
 //! Events to frames.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, fmt::Display, sync::Arc};
 
 use bytes::{Buf, Bytes};
 
@@ -145,17 +145,21 @@ impl Stomp {
                 self.writer.finish(&Bytes::new(), true, output);
             }
             Item::Advisory(message, about) => {
-                self.write_message(&message, 0, Payload::json(advisory::json(&about)), output);
+                let payload = Payload::json(advisory::json(&about));
+                self.write_message(&message, &message.id, 0, payload, output);
             }
             Item::Delivery(Delivery { tag, message, redeliveries, .. }) => {
                 let payload = Payload::of(&message.body, self.message_bytes);
-                self.write_message(&message, redeliveries, payload, output);
+                let is_held = mode != AckMode::Auto && !browses;
+                let name = (is_held && version < Version::V12)
+                    .then(|| self.subscriptions.name_for(&message.id, (number, tag)));
+                let shown = name.as_ref().map_or(&message.id as &dyn Display, |name| name);
+                self.write_message(&message, shown, redeliveries, payload, output);
                 self.unsent.written += (output.remaining() - before) as u64;
-                if mode == AckMode::Auto || browses {
+                if !is_held {
                     self.unsent.deliveries.push_back((self.unsent.written, number, tag));
                 } else {
-                    let id = (version < Version::V12)
-                        .then(|| self.subscriptions.hash(&message.id.to_string()));
+                    let id = name.map(|name| self.subscriptions.hash(&name));
                     self.subscriptions.hold(Held { subscription: number, tag, id });
                 }
             }

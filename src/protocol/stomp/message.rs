@@ -1,5 +1,7 @@
 //! A SEND's headers and body as a message, and a message's as a MESSAGE.
 
+use std::fmt::Display;
+
 use bytes::Bytes;
 use foldhash::HashSet;
 use memchr::memchr;
@@ -140,6 +142,7 @@ impl Stomp {
     pub(super) fn write_message(
         &mut self,
         message: &Message,
+        id: impl Display,
         redeliveries: u32,
         Payload { bytes, is_text, content_type }: Payload,
         output: &mut Output,
@@ -147,7 +150,7 @@ impl Stomp {
         let Self { writer, names, .. } = self;
         writer
             .shown("destination", names.show(&message.destination))
-            .shown("message-id", &message.id)
+            .shown("message-id", id)
             .number("timestamp", message.timestamp)
             .number("expires", message.expiration)
             .number("priority", message.priority)

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::{SESSION, events::Item};
 use crate::{
     command::{Ack, Command, ConsumerId, DeliveryRef, Outcome, Seen, Tag, TransactionId},
-    message::{Destination, Text},
+    message::{Destination, MessageId, Text},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,6 +122,16 @@ impl Subscriptions {
         let from = (id, subscription.unwrap_or(0), Tag(0));
         let to = (id, subscription.unwrap_or(i64::MAX), Tag(u64::MAX));
         self.by_message.range(from..=to).next().map(|&(_, number, tag)| (number, tag))
+    }
+
+    /// The `message-id` of a delivery that is answered by it. Senders can repeat their own ids,
+    /// and an answer must not go to another message.
+    pub fn name_for(&self, id: &MessageId, (subscription, tag): (i64, Tag)) -> String {
+        let name = id.to_string();
+        match id.text.is_some() && self.holder(&name, Some(subscription)).is_some() {
+            true => format!("{name}#{}", tag.0),
+            false => name,
+        }
     }
 
     pub fn hold(&mut self, Held { subscription, tag, id }: Held) {

@@ -170,6 +170,21 @@ fn an_automatic_ack_waits_until_the_last_byte_has_left() {
 }
 
 #[test]
+fn of_two_messages_with_one_id_an_ack_takes_the_one_that_it_names() {
+    let mut bench = Bench::subscribed("1.1", "ack:client-individual\n");
+    let id = MessageId { text: Some("ID:same".into()), ..MessageId::default() };
+    let names = [1, 2].map(|tag| {
+        bench.deliver(tag, Message { id: id.clone(), ..message(Content::Empty) });
+        let written = bench.written();
+        Head::parse(written.as_bytes(), None).unwrap().get("message-id").unwrap().to_owned()
+    });
+    for (name, tag) in [(&names[1], 2), (&names[0], 1)] {
+        bench.feed(format!("ACK\nsubscription:s\nmessage-id:{name}\n\n\0"));
+        assert_eq!(bench.acknowledged(), [DeliveryRef::Tag(Tag(tag))]);
+    }
+}
+
+#[test]
 fn messages_are_converted_only_as_the_socket_takes_them() {
     let mut bench = Bench::subscribed("1.2", "");
     let large = Arc::new(message(Content::Map(vec![("a".into(), vec![7; 300_000].into())])));
