@@ -9,7 +9,6 @@ use tokio_postgres::types::ToSql;
 
 use super::columns::{by_lane, join, signed, split, text};
 use crate::{
-    command::Xid,
     message::Message,
     store::{
         BacklogId, Change, Definition, Position, RUN_BITS, Shelf,
@@ -138,7 +137,7 @@ impl Batch {
         }
         batch.cut(removed);
         batch.branches.extend(branches.into_iter().map(|(name, (xid, branch))| {
-            (name, xid_text(xid), branch.as_ref().map(|branch| encode(&(xid, branch))))
+            (name, xid.to_string(), branch.as_ref().map(|branch| encode(&(xid, branch))))
         }));
         batch.producers.extend(producers.into_iter().map(|(name, (id, stored))| {
             (name, (!stored.is_empty()).then(|| encode(&(id, stored))))
@@ -217,8 +216,4 @@ impl Batch {
         let numbers = (1..=Self::default().arguments().len()).map(|number| format!("${number}"));
         format!("select postino.write({})", numbers.collect::<Vec<_>>().join(", "))
     }
-}
-
-fn xid_text(xid: &Xid) -> String {
-    format!("{}:{:x}:{:x}", xid.format, xid.global, xid.branch)
 }

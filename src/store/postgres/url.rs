@@ -57,8 +57,9 @@ impl Url {
 
         let (mut roots, mut lease, mut passed_on) = (None, DEFAULT_LEASE, Vec::new());
         let mut has_authority = false;
+        check_parameters(query)?;
         for parameter in query.split_terminator('&') {
-            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let (name, value) = parameter.split_once('=').unwrap_or_default();
             match (name, &*percent_decode_str(value).decode_utf8_lossy()) {
                 ("lease", time) => lease = parse_lease(time)?,
                 ("sslrootcert", file) => {
@@ -69,13 +70,16 @@ impl Url {
                 _ => passed_on.push(parameter),
             }
         }
-        let has_mode = passed_on.iter().any(|parameter| parameter.starts_with("sslmode="));
+        let has = |name| passed_on.iter().any(|it| it.split('=').next() == Some(name));
         let server = |host| {
             let url = format!("postgres://{login}{host}/{database}?{}", passed_on.join("&"));
             let mut server = parse_server(&url)?;
-            if !has_mode {
+            if !has("sslmode") {
                 let is_plain = !has_authority && is_local(&server);
                 server.ssl_mode(if is_plain { SslMode::Disable } else { SslMode::Require });
+            }
+            if !has("keepalives_idle") {
+                server.keepalives_idle(KEEPALIVE);
             }
             Ok(server)
         };
@@ -83,6 +87,26 @@ impl Url {
         let user = login.split_once(':').map_or(login.into(), |(user, _)| format!("{user}@"));
         Ok(Settings { servers, roots, lease, shown: format!("postgres://{user}{place}") })
     }
+}
+
+/// Errors repeat names and values, so none of those may hold a password, or the rest of one.
+fn check_parameters(query: &str) -> Result<(), String> {
+    let mut follows_password = false;
+    for parameter in query.split_terminator('&') {
+        let is_sound = parameter.split_once('=').is_some_and(|(name, value)| match name {
+            "password" => true,
+            _ if value.contains("password=") => false,
+            "lease" | "sslrootcert" | "sslmode" => true,
+            _ => !follows_password || format!("postgres://?{parameter}").parse::<Config>().is_ok(),
+        });
+        if !is_sound {
+            return Err("a parameter is not a known name=value: join them with &, \
+                        and within a password write & as %26"
+                .into());
+        }
+        follows_password |= parameter.starts_with("password=");
+    }
+    Ok(())
 }
 
 fn parse_lease(text: &str) -> Result<Duration, String> {
@@ -106,7 +130,9 @@ fn parse_server(url: &str) -> Result<Config, String> {
     if server.get_tcp_user_timeout().is_none() {
         server.tcp_user_timeout(KEEPALIVE * 6);
     }
-    server.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE);
+    if server.get_keepalives_interval().is_none() {
+        server.keepalives_interval(KEEPALIVE);
+    }
     server.target_session_attrs(TargetSessionAttrs::ReadWrite);
     Ok(server)
 }
@@ -171,6 +197,16 @@ mod tests {
     }
 
     #[test]
+    fn keepalives_that_the_url_names_are_kept() {
+        for (query, seconds) in [("", 5), ("keepalives_idle=9&keepalives_interval=9", 9)] {
+            let server = &settings(&format!("postgres://h/d?{query}")).unwrap().servers[0];
+            let time = Duration::from_secs(seconds);
+            assert_eq!(server.get_keepalives_idle(), time);
+            assert_eq!(server.get_keepalives_interval(), Some(time));
+        }
+    }
+
+    #[test]
     fn only_this_machine_is_reached_without_tls_unless_that_is_asked_for() {
         for (url, mode) in [
             ("postgres://localhost/d", SslMode::Disable),
@@ -196,6 +232,11 @@ mod tests {
             ("postgres://u:secret/d", "port"),
             ("postgres://h/d&password=secret", "put ? before"),
             ("postgres://h/d;password=secret", "put ? before"),
+            ("postgres://h/d?password=a&secret=b", "%26"),
+            ("postgres://h/d?password=a&secret&user=u", "%26"),
+            ("postgres://h/d?password=a%26secret&connect_timeout=1", "postgres://h/d"),
+            ("postgres://h/d?password:secret&user=u", "name=value"),
+            ("postgres://h/d?user=u;password=secret", "join them with &"),
             ("postgres://u:secret@h/d?lease=0s", "100ms"),
             ("postgres://u:secret@h/d?leese=1s", "leese"),
             ("postgres://u:secret@/d", "no host"),
