@@ -246,7 +246,7 @@ impl Journal {
         logged: &mut Logged,
         changes: &mut Vec<Change>,
     ) -> bool {
-        let Parcel { message, bound, meter, .. } = parcel;
+        let Parcel { message, bound, meter, retainer, .. } = parcel;
         let targets = match bound {
             Bound::Backlogs(targets) => targets,
             Bound::Later(later) => {
@@ -258,6 +258,7 @@ impl Journal {
             }
         };
         meter.iter().for_each(|meter| meter.count_publish());
+        retainer.iter().for_each(|retainer| retainer.keep(&message, &targets));
         let (lane, size) = (Position::lane_of(&message), message.size() as u32);
         let mut kept = SmallVec::new();
         for id in targets {

@@ -19,6 +19,7 @@ mod operator;
 mod peer;
 mod queue;
 mod registry;
+mod retained;
 mod room;
 mod routing;
 pub mod schedule;

@@ -11,6 +11,7 @@ use super::{
     hub::Hub,
     meter::Meter,
     registry::Registry,
+    retained::Retainer,
     schedule,
     topic::{Topic, TopicOrder},
 };
@@ -30,6 +31,8 @@ pub struct Parcel {
     pub is_copy: bool,
     /// Of the topic that it is published on.
     pub meter: Option<Meter>,
+    /// Of that topic, if it is to retain the message.
+    pub retainer: Option<Retainer>,
 }
 
 pub enum Bound {
@@ -39,12 +42,18 @@ pub enum Bound {
 
 impl Parcel {
     pub fn to(backlog: BacklogId, message: Arc<Message>) -> Self {
-        Self { message, bound: Bound::Backlogs(smallvec![backlog]), is_copy: false, meter: None }
+        Self {
+            message,
+            bound: Bound::Backlogs(smallvec![backlog]),
+            is_copy: false,
+            meter: None,
+            retainer: None,
+        }
     }
 
     pub fn later(due: Due, recurrence: Option<Recurrence>, message: Arc<Message>) -> Self {
         let bound = Bound::Later(Box::new((due, recurrence)));
-        Self { message, bound, is_copy: false, meter: None }
+        Self { message, bound, is_copy: false, meter: None, retainer: None }
     }
 
     pub fn targets(&self) -> &[BacklogId] {
@@ -62,7 +71,7 @@ pub struct Route {
 
 pub enum Via {
     Queue(BacklogId),
-    Topic(Addr<Topic>, Meter),
+    Topic(Addr<Topic>, Meter, Retainer),
 }
 
 /// Looks a destination up once for a run of messages. Drop it after the run: it can go stale.
@@ -115,7 +124,7 @@ pub async fn route(hub: &Hub, messages: Vec<Arc<Message>>, trial: bool) -> Vec<P
         for (place, route) in members.iter().enumerate() {
             let (targets, meter) = match &route.via {
                 Via::Queue(id) => (smallvec![*id], None),
-                Via::Topic(topic, meter) => {
+                Via::Topic(topic, meter, _) => {
                     let next = parcels.len();
                     match runs.last_mut().filter(|(last, run)| last == topic && run.end == next) {
                         Some((_, run)) => run.end += 1,
@@ -129,7 +138,11 @@ pub async fn route(hub: &Hub, messages: Vec<Arc<Message>>, trial: bool) -> Vec<P
                 false => Arc::new(message.forwarded_to(route.destination.clone())),
             };
             let bound = Bound::Backlogs(targets);
-            parcels.push(Parcel { message, bound, is_copy: place > 0, meter });
+            let retainer = match &route.via {
+                Via::Topic(.., retainer) if !trial => retainer.expect(&message),
+                _ => None,
+            };
+            parcels.push(Parcel { message, bound, is_copy: place > 0, meter, retainer });
         }
     }
     ask_topics(runs, &mut parcels, trial).await;

@@ -7,14 +7,14 @@ use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{Core, Settings};
+use super::{Core, Settings, journal::Job, routing};
 use crate::{
     command::{
         Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
         Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
     },
     config::{Policy, Reloadable},
-    message::{Destination, Message, MessageId},
+    message::{Body, Destination, Message, MessageId, Properties},
     store::{Change, Due, DueSchedules, Found, Opened, Read, Recovered, Shelf, Store, StoreError},
 };
 
@@ -186,5 +186,55 @@ fn sends_within_a_limit_take_up_their_clients_room_until_they_are_stored() {
         log.lock().stalled = false;
         client.ask([Command::Flush]).await.unwrap();
         drop(client.link.requests.room(usize::MAX).await);
+    });
+}
+
+fn to_retain(sequence: i64) -> Arc<Message> {
+    let properties = Properties::new(&[("ActiveMQ.Retain".into(), true.into())]);
+    let empty =
+        Message::new(MessageId { sequence, ..MessageId::default() }, Destination::topic("t"));
+    Arc::new(Message { properties, body: Body::text("state"), ..empty })
+}
+
+impl Client {
+    async fn subscribe_retroactively(&mut self) {
+        let consume = Consume { retroactive: true, ..Consume::new(Destination::topic("t"), 9) };
+        self.ask([Command::Consume(CONSUMER, consume.into())]).await.unwrap();
+    }
+
+    async fn sequences(&mut self, count: usize) -> Vec<i64> {
+        while self.deliveries.len() < count {
+            self.listen().await;
+        }
+        self.deliveries.iter().map(|it| it.message.id.sequence).collect()
+    }
+}
+
+#[test]
+fn a_publish_that_is_sent_again_does_not_replace_a_newer_retained_one() {
+    with_broker(Reloadable::default(), async |core, _| {
+        let mut client = Client::connect(core).await;
+        for message in [1, 2, 1].map(to_retain) {
+            let publish = Command::Send { session: SESSION, transaction: None, message };
+            client.ask([publish]).await.unwrap();
+        }
+        client.subscribe_retroactively().await;
+        assert_eq!(client.sequences(1).await, [2]);
+    });
+}
+
+#[test]
+fn a_subscription_that_starts_between_routing_and_logging_gets_the_newest_retained_message() {
+    with_broker(Reloadable::default(), async |core, _| {
+        let route =
+            async |sequence| routing::route(&core.0, vec![to_retain(sequence)], false).await;
+        let log = |parcels| core.0.journal.do_send(Job { parcels, ..Job::default() });
+        log(route(1).await);
+        let routed = route(2).await;
+        let mut client = Client::connect(core).await;
+        client.subscribe_retroactively().await;
+        assert_eq!(client.sequences(1).await, [1]);
+        log(routed);
+        assert_eq!(client.sequences(2).await, [1, 2]);
     });
 }

@@ -1,9 +1,6 @@
 //! The actor of a topic: it says which subscriptions a message goes to.
 
-use std::{
-    mem,
-    sync::{Arc, atomic::Ordering::Relaxed},
-};
+use std::{mem, sync::Arc};
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use foldhash::HashMap;
@@ -12,18 +9,15 @@ use tokio::sync::oneshot;
 use super::{
     health::Vital,
     hub::Hub,
-    journal::Job,
-    routing::{Parcel, Targets},
+    retained::Retainer,
+    routing::Targets,
     tail::{Tap, Taps},
 };
 use crate::{
-    message::{Body, Message, Text, Value},
+    message::{Body, Message, Text},
     selector::{Selector, SelectorIndex},
     store::BacklogId,
 };
-
-const RETAIN: &str = "ActiveMQ.Retain";
-const RETAINED: &str = "ActiveMQ.Retained";
 
 const UNWANTED_BYTES: usize = 4 << 10;
 
@@ -91,7 +85,7 @@ impl Subscriptions {
 pub struct Topic {
     hub: Arc<Hub>,
     subscriptions: Subscriptions,
-    retained: Option<Arc<Message>>,
+    retainer: Retainer,
     unwanted: Option<Arc<Message>>,
     taps: Taps,
     vital: Vital,
@@ -99,11 +93,11 @@ pub struct Topic {
 
 impl Topic {
     /// It stops when the registry drops its address.
-    pub fn start(hub: &Arc<Hub>) -> Addr<Self> {
+    pub fn start(hub: &Arc<Hub>, retainer: Retainer) -> Addr<Self> {
         let topic = Self {
             hub: hub.clone(),
             subscriptions: Subscriptions::default(),
-            retained: None,
+            retainer,
             unwanted: None,
             taps: Taps::default(),
             vital: hub.health.vital("a topic"),
@@ -113,9 +107,8 @@ impl Topic {
 
     fn subscribe(&mut self, backlog: BacklogId, filter: Filter, retroactive: bool) {
         self.unsubscribe(backlog);
-        if let Some(message) = self.retained.clone().filter(|it| retroactive && filter.takes(it)) {
-            let parcels = vec![Parcel::to(backlog, message)];
-            self.hub.journal.do_send(Job { parcels, ..Job::default() });
+        if retroactive {
+            self.retainer.offer(backlog, |message| filter.takes(message));
         }
         self.subscriptions.index.insert(backlog, filter.selector);
         self.subscriptions.not_from.extend(filter.not_from.map(|name| (backlog, name)));
@@ -169,38 +162,12 @@ impl Topic {
             self.unwanted = headers.and_then(|bytes| postcard::from_bytes(&bytes)).ok();
         }
     }
-
-    /// A message to retain that has no body takes the retained one away.
-    fn retain(&mut self, message: &Message) {
-        if is_to_retain(message) {
-            let properties = message.properties.edited(&[RETAIN], &[(RETAINED, true.into())]);
-            let has_body = !message.body.is_empty();
-            self.set_retained(
-                has_body.then(|| Arc::new(Message { properties, ..message.clone() })),
-            );
-        }
-    }
-
-    fn set_retained(&mut self, message: Option<Arc<Message>>) {
-        let size = |message: &Option<Arc<Message>>| message.as_ref().map_or(0, |it| it.size());
-        self.hub.retained.fetch_add(size(&message).wrapping_sub(size(&self.retained)), Relaxed);
-        self.retained = message;
-    }
-}
-
-pub fn is_to_retain(message: &Message) -> bool {
-    // STOMP has only strings.
-    message.properties.get(RETAIN).is_some_and(|value| {
-        value == Value::Bool(true)
-            || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
-    })
 }
 
 impl Actor for Topic {
     type Context = Context<Self>;
 
     fn stopped(&mut self, _: &mut Context<Self>) {
-        self.set_retained(None);
         self.vital.end();
     }
 }
@@ -221,7 +188,6 @@ impl Handler<TopicOrder> for Topic {
             TopicOrder::Tap(tap) => self.taps.add(tap),
             TopicOrder::Unwanted(answer) => drop(answer.send(self.unwanted.clone())),
             TopicOrder::Route { messages, trial, answer } => {
-                messages.iter().filter(|_| !trial).for_each(|message| self.retain(message));
                 self.taps.feed(messages.iter().filter(|_| !trial));
                 self.route(messages, answer, context);
             }

@@ -12,6 +12,7 @@ embedded_and_remote!(
     a_shared_subscription_splits_its_messages_and_ends_with_its_consumers,
     a_shared_durable_subscription_outlives_its_consumers,
     a_retroactive_consumer_starts_with_the_retained_message,
+    a_publish_that_is_refused_is_not_retained,
 );
 
 async fn each_subscriber_gets_what_is_published_while_it_listens(world: &mut World) -> Result<()> {
@@ -108,5 +109,19 @@ async fn a_retroactive_consumer_starts_with_the_retained_message(world: &mut Wor
         pull_all(&mut plain).await?.iter().map(Received::text).collect::<Result<Vec<_>>>()?,
         ["fog"]
     );
+    Ok(())
+}
+
+async fn a_publish_that_is_refused_is_not_retained(world: &mut World) -> Result<()> {
+    world.fill("refusing", &["a", "b"]).await?;
+    let topic = world.topic("weather").await?;
+    topic.send(Message::text("sun").retain()).await?;
+    let list = world.queue("refusing,topic://weather").await?;
+    assert_fails!(list.send(Message::text("refused").retain()).await, Error::Full(_));
+    let session = world.session(AckMode::Transacted).await?;
+    session.topic("weather").send(Message::text("rolled back").retain()).await?;
+    session.queue("refusing").send("c").await?;
+    assert_fails!(session.commit().await, Error::RolledBack(_));
+    assert_eq!(take(&mut topic.consumer().retroactive().start().await?, 1).await?, ["sun"]);
     Ok(())
 }

@@ -11,11 +11,11 @@ use super::{Connection, DONE, Reply, sizes};
 use crate::{
     broker::{
         journal::{Admission, Job},
+        retained::is_to_retain,
         room::check_room,
         routing::{self, Routes},
         schedule,
         session::Task,
-        topic,
     },
     command::{Answer, Cause, Event, Receipt, Refusal, SessionId, TransactionId},
     config::Permission,
@@ -108,7 +108,7 @@ impl Connection {
         let retained = self.hub.retained.load(Relaxed) + bytes;
         if retained > limits.retained_bytes
             && routes.iter().any(|route| !route.destination.is_queue())
-            && topic::is_to_retain(message)
+            && is_to_retain(message)
             && !message.body.is_empty()
         {
             check_room!(retained, limits.retained_bytes, "clear some with an empty message")?;

@@ -12,6 +12,7 @@ use crate::{
         journal::{Job, Notice},
         meter::Meter,
         queue::{Charter, Queue, QueueHandle},
+        retained::Retainer,
         room::check_room,
         routing::{Route, Via},
         topic::{Filter, Topic},
@@ -32,7 +33,7 @@ pub struct Place {
 #[derive(Clone)]
 pub enum Actor {
     Queue(QueueHandle),
-    Topic(Addr<Topic>),
+    Topic(Addr<Topic>, Retainer),
 }
 
 impl Registry {
@@ -109,10 +110,10 @@ impl Registry {
         let policies = hub.policies.load();
         let (via, limited) = match &place.actor {
             Actor::Queue(queue) => (Via::Queue(queue.id), policies.of(&destination).has_limit()),
-            Actor::Topic(topic) => {
+            Actor::Topic(topic, retainer) => {
                 // Patterns and virtual topics can lead from it to a backlog of any policy.
                 let limited = policies.iter().any(|(_, policy)| policy.has_limit());
-                (Via::Topic(topic.clone(), place.meter.clone()), limited)
+                (Via::Topic(topic.clone(), place.meter.clone(), retainer.clone()), limited)
             }
         };
         Route { destination, via, limited }
@@ -127,7 +128,7 @@ impl Registry {
     pub(super) fn existing_queue(&self, name: &Destination) -> Option<QueueHandle> {
         match &self.destinations.get(name)?.actor {
             Actor::Queue(queue) => Some(queue.clone()),
-            Actor::Topic(_) => None,
+            Actor::Topic(..) => None,
         }
     }
 
@@ -162,7 +163,7 @@ impl Registry {
         self.check_owner(name, connection)?;
         let in_use = match place.actor {
             Actor::Queue(_) => !self.consumers_by_queue.covering(name).is_empty(),
-            Actor::Topic(_) => self.has_own_subscriptions(name),
+            Actor::Topic(..) => self.has_own_subscriptions(name),
         };
         if in_use {
             let reason =
@@ -193,10 +194,11 @@ impl Registry {
         }
         let (hub, name) = (self.hub(), name.detached());
         if !name.is_queue() {
-            let topic = Topic::start(&hub);
+            let retainer = Retainer::new(&hub);
+            let topic = Topic::start(&hub, retainer.clone());
             self.subscribe_feeds(&name, &topic);
-            return self
-                .add(name, Place { actor: Actor::Topic(topic), meter: Meter::default(), owner });
+            let actor = Actor::Topic(topic, retainer);
+            return self.add(name, Place { actor, meter: Meter::default(), owner });
         }
         let (id, empty) = (BacklogId(hub.next_id()), Tally::default());
         let stored = (!name.is_temporary()).then(|| {

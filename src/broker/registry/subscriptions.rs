@@ -284,7 +284,7 @@ impl Registry {
     fn topics_of(&self, feed: &Feed) -> impl Iterator<Item = &Addr<Topic>> {
         self.covered(&feed.topics).into_iter().filter_map(|name| {
             match &self.destinations.get(&name)?.actor {
-                Actor::Topic(topic) => Some(topic),
+                Actor::Topic(topic, _) => Some(topic),
                 Actor::Queue(_) => None,
             }
         })

@@ -55,7 +55,7 @@ impl Registry {
 
     pub fn find_topic(&self, name: &Destination) -> Option<(Addr<Topic>, Counters)> {
         let place = self.destinations.get(name)?;
-        let Actor::Topic(topic) = &place.actor else { return None };
+        let Actor::Topic(topic, _) = &place.actor else { return None };
         Some((topic.clone(), place.meter.read()))
     }
 
