@@ -1,6 +1,7 @@
 //! Delivers scheduled messages. They wait on disk, in the order of their times.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -27,6 +28,9 @@ use crate::{
 
 /// The scheduler looks at the clock at least this often, in case it has been set.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+/// How long a repeating schedule whose user may not send waits before that is looked at again.
+const HELD_MILLIS: u64 = 60_000;
 
 /// No stored schedule is due before its time. It starts at 0, so that a start looks at the store.
 #[derive(Default)]
@@ -70,10 +74,20 @@ pub async fn run(hub: Arc<Hub>) {
 async fn fire(hub: &Hub, schedules: Vec<(Due, Schedule)>, now: Timestamp) {
     let (latch, stored) = Latch::awaited();
     let (mut job, mut fired) = (Job::then(|| drop(latch)), Vec::new());
+    let mut barred = BTreeSet::new();
     for (due, Schedule { message, recurrence }) in schedules {
+        job.changes.push(Change::Schedule(due, None));
+        // Each repeat is a new send. It is kept, since a user can be removed by mistake.
+        if let Some(user) = message.user.as_ref().filter(|_| recurrence.is_some())
+            && !hub.guard.lets_send(user, &message.destination)
+        {
+            barred.insert(user.clone());
+            let later = Due { time: now + HELD_MILLIS, id: hub.next_id() };
+            job.parcels.push(Parcel::later(later, recurrence, message));
+            continue;
+        }
         let new_id = recurrence.is_some().then(|| hub.message_id());
         fired.push(Arc::new(schedule::fired(&message, new_id, now)));
-        job.changes.push(Change::Schedule(due, None));
         // A temporary destination that has gone takes its schedules with it.
         if let Some((time, again)) = recurrence.and_then(|it| schedule::next(it, due.time, now))
             && !routing::remaining(hub, &message.destination).is_empty()
@@ -82,6 +96,9 @@ async fn fire(hub: &Hub, schedules: Vec<(Due, Schedule)>, now: Timestamp) {
             let id = if time > due.time { due.id } else { hub.next_id() };
             job.parcels.push(Parcel::later(Due { time, id }, again, message));
         }
+    }
+    for user in barred {
+        tracing::warn!(?user, "repeating schedules are held, since their user may no longer send");
     }
     job.parcels.extend(routing::route(hub, fired, false).await);
     hub.journal.do_send(job);

@@ -20,6 +20,7 @@ tests!(
     a_reply_needs_a_grant_on_temporary_queues,
     advisories_tell_only_of_what_is_granted,
     a_reload_ends_what_is_no_longer_granted_and_nothing_else,
+    a_repeating_schedule_is_held_while_its_user_may_not_send,
     a_reload_never_opens_the_broker,
 );
 
@@ -188,6 +189,25 @@ async fn a_reload_ends_what_is_no_longer_granted_and_nothing_else() -> Result<()
     broker.reload(builder()).unwrap();
     assert!(kept.receive().await.unwrap_err().to_string().contains("no longer valid"));
     assert_fails!(reconnects.receive().await, Error::ConnectionLost(_));
+    Ok(())
+}
+
+async fn a_repeating_schedule_is_held_while_its_user_may_not_send() -> Result<()> {
+    let granted = |patterns| with_guest(role(&[Send, Create], patterns));
+    for barring in [builder(), granted("elsewhere")] {
+        let broker = granted("q").start().await.unwrap();
+        let queue = session(&broker, "guest").await?.queue("q");
+        queue.send(Message::text("tick").delay(HOUR).repeat(1, 9 * HOUR)).await?;
+        queue.send(Message::text("delayed").delay(2 * HOUR)).await?;
+        let mut consumer = session(&broker, "anna").await?.queue("q").consumer().start().await?;
+
+        broker.reload(barring).unwrap();
+        broker.advance_clock(2 * HOUR);
+        assert_eq!(take(&mut consumer, 1).await?, ["delayed"]);
+        broker.reload(granted("q")).unwrap();
+        broker.advance_clock(11 * HOUR);
+        assert_eq!(take(&mut consumer, 2).await?, ["tick", "tick"]);
+    }
     Ok(())
 }
 

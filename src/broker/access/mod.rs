@@ -22,8 +22,8 @@ use self::{
 };
 use crate::{
     command::{Cause, Refusal},
-    config::Access,
-    message::Text,
+    config::{Access, Permission, User},
+    message::{Destination, Text},
 };
 
 /// Every refusal takes this long, so that its time does not tell whether the user exists.
@@ -62,6 +62,19 @@ impl Guard {
 
     pub fn is_open(&self) -> bool {
         self.access.load().is_open()
+    }
+
+    /// Whether this user could log in and send there now. A temporary destination may be its own.
+    pub fn lets_send(&self, user: &str, destination: &Destination) -> bool {
+        let access = self.access.load();
+        let may = |user: &User, to: &Destination| {
+            to.is_temporary() || access.grants(&user.roles, Permission::Send, to)
+        };
+        access.is_open()
+            || access
+                .users
+                .get(user)
+                .is_some_and(|user| destination.members().iter().all(|to| may(user, to)))
     }
 
     /// `address` is `None` for the program that embeds the broker, which needs no user.
