@@ -64,9 +64,7 @@ impl Fault {
     }
 
     pub fn locate(self, text: &str) -> SelectorError {
-        let before = &text[..self.at];
-        // A STOMP client has not written it.
-        let before = before.strip_prefix(super::CONVERT_PREFIX).unwrap_or(before);
+        let before = super::without_prefix(&text[..self.at]);
         let breaks = before.matches(['\n', '\r']).count() - before.matches("\r\n").count();
         let line = text.trim_end().contains(['\n', '\r']).then_some(breaks + 1);
         let column = 1 + before.chars().rev().take_while(|c| !matches!(c, '\n' | '\r')).count();

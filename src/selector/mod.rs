@@ -42,6 +42,11 @@ use syntax::Connective;
 /// Opens a selector whose strings are read as the type of whatever they meet.
 pub const CONVERT_PREFIX: &str = "convert_string_expressions:";
 
+/// A selector as a STOMP client wrote it.
+pub fn without_prefix(text: &str) -> &str {
+    text.strip_prefix(CONVERT_PREFIX).unwrap_or(text)
+}
+
 const QUICK_TEXT_BYTES: usize = 4096;
 /// The functions that compile a regular expression.
 const SLOW_WORDS: [&str; 3] = ["REGEX", "REPLACE", "SPLIT"];

@@ -221,6 +221,23 @@ def test_a_selector_compares_headers_as_numbers(broker):
     assert client.texts(2) == ["10", "11.5"]
 
 
+def test_a_selector_is_listed_as_it_was_written(broker):
+    client = Client(broker, headers={"client-id": "anna"})
+    client.subscribe(QUEUE, "q", selector="size > 9").subscribe(TOPIC, selector="size > 8", **DURABLE)
+    assert broker.get("/api/details?target=orders")["consumer_list"][0]["selector"] == "size > 9"
+    assert [row["selector"] for row in broker.get("/api/subscriptions")] == ["size > 8"]
+
+
+def test_a_declared_subscription_is_resumed_with_its_selector_and_its_messages(start_broker):
+    selector = "team = 'reds'"
+    declared = f'name = "all"\nclient_id = "anna"\ntopic = "news"\nselector = "{selector}"'
+    broker = start_broker(f"[[subscription]]\n{declared}")
+    client = Client(broker, headers={"client-id": "anna"})
+    client.send(TOPIC, "kept", team="reds")
+    client.subscribe(TOPIC, selector=selector, **DURABLE).send(TOPIC, "new", team="reds")
+    assert client.texts(1) == ["kept"]
+
+
 def test_a_durable_subscription_collects_until_it_is_deleted(broker):
     def anna():
         return Client(broker, headers={"client-id": "anna"})

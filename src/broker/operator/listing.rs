@@ -9,10 +9,11 @@ use crate::{
     broker::{hub::Hub, queue::QueueHandle, registry::Backlogged},
     command::{
         Counters, Refusal,
-        reports::{BranchRow, ConnectionRow, Details, Status, SubscriptionRow},
+        reports::{BranchRow, ConnectionRow, ConsumerRow, Details, Status, SubscriptionRow},
     },
     config::Permission,
     message::{Destination, Timestamp},
+    selector::without_prefix,
     store::{BacklogId, Position, Read, Shelf},
 };
 
@@ -133,7 +134,10 @@ impl Operator {
             counters,
             bytes: depths.iter().flatten().map(|it| it.bytes).sum(),
             oldest: depths.iter().flatten().filter_map(|it| it.oldest).min(),
-            consumer_list: states.filter_map(|state| registry.consumer_row(state)).collect(),
+            consumer_list: states
+                .filter_map(|state| registry.consumer_row(state))
+                .map(listed)
+                .collect(),
         })
     }
 
@@ -189,6 +193,10 @@ async fn first_arrival(
     Ok(head.map(|(_, arrival)| arrival))
 }
 
+fn listed(row: ConsumerRow) -> ConsumerRow {
+    ConsumerRow { selector: row.selector.as_deref().map(|it| without_prefix(it).into()), ..row }
+}
+
 pub(super) fn row(subscription: &Backlogged) -> SubscriptionRow {
     let named = subscription.named.as_ref().map(|(it, _)| it);
     SubscriptionRow {
@@ -196,7 +204,7 @@ pub(super) fn row(subscription: &Backlogged) -> SubscriptionRow {
         topic: subscription.destination.to_string(),
         name: named.map(|it| it.name.to_string()),
         client_id: named.and_then(|it| it.client_id.as_deref()).map(String::from),
-        selector: named.and_then(|it| it.selector.as_deref()).map(String::from),
+        selector: named.and_then(|it| it.selector.as_deref()).map(|it| without_prefix(it).into()),
         durable: subscription.named.as_ref().is_some_and(|(_, durable)| *durable),
         shared: named.is_some_and(|it| it.shared),
         no_local: named.is_some_and(|it| it.no_local),

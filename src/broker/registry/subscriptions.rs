@@ -15,7 +15,7 @@ use crate::{
     },
     command::{Cause, Consume, Refusal},
     message::{Destination, Text},
-    selector::Selector,
+    selector::{Selector, without_prefix},
     store::{BacklogId, Definition, Subscription, Tally},
 };
 
@@ -305,8 +305,12 @@ impl Registry {
     }
 }
 
+/// A STOMP client's selector has a prefix that it has not written, and that must not cost a
+/// subscription which was made in another way its messages.
 pub fn has_same_terms(one: &Subscription, other: &Subscription) -> bool {
-    *one == Subscription { owner: one.owner.clone(), ..other.clone() }
+    let (owner, selector) = (one.owner.clone(), one.selector.clone());
+    one.selector.as_deref().map(without_prefix) == other.selector.as_deref().map(without_prefix)
+        && *one == Subscription { owner, selector, ..other.clone() }
 }
 
 fn unknown(key: &NamedKey) -> Refusal {
