@@ -144,7 +144,7 @@ fn a_branch_whose_ack_was_lost_with_its_connection_fails_however_often_it_is_rep
         let mut client = Client::connect(core).await;
         let last = client.receive_one().await;
         let (transaction, outcome) = (Some(id.clone()), Outcome::Consumed);
-        let ack = Ack { consumer: CONSUMER, transaction, first: None, last, outcome };
+        let ack = Ack { consumer: CONSUMER, transaction, first: None, last, outcome, count: None };
         client.ask(replay().into_iter().chain([Command::Ack(ack)])).await.unwrap();
 
         let mut cut_again = Client::connect(core).await;

@@ -199,6 +199,10 @@ pub struct Ack {
     pub first: Option<DeliveryRef>,
     pub last: DeliveryRef,
     pub outcome: Outcome,
+    /// How many deliveries the client means, if it may have taken them in another order. It then
+    /// took `first` first and `last` last, and covers only those that it is sure to have taken.
+    #[serde(skip)]
+    pub count: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

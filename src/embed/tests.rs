@@ -126,6 +126,7 @@ impl Monkey {
             transaction: self.random.bool().then(|| self.transaction()),
             first: self.pick(&[None, Some(DeliveryRef::Tag(first)), Some(DeliveryRef::Message(0))]),
             last: DeliveryRef::Tag(last),
+            count: self.pick(&[None, Some(0), Some(2), Some(u32::MAX)]),
             outcome: self.pick(&[
                 Seen,
                 Consumed,

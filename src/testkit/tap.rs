@@ -90,6 +90,6 @@ impl Tap {
 
 fn failure(consumer: ConsumerId, tag: Tag) -> Request {
     let (last, outcome) = (DeliveryRef::Tag(tag), Outcome::Failed(Some(Duration::ZERO)));
-    let ack = Ack { consumer, transaction: None, first: Some(last), last, outcome };
+    let ack = Ack { consumer, transaction: None, first: Some(last), last, outcome, count: None };
     Request { receipt: None, command: Command::Ack(ack) }
 }

@@ -182,7 +182,9 @@ impl Consumer {
     pub fn ack(&mut self, ack: &Ack, mut claims: Option<&mut Vec<Unacked>>) -> bool {
         let Self { window, sources, .. } = self;
         let (places, ends) = window.find(ack.first, ack.last);
-        for places in places.into_iter().filter(|places| !places.is_empty()) {
+        let counted = window.find_counted(ack, claims.is_some());
+        let ranges = places.into_iter().filter(|places| counted.is_none() && !places.is_empty());
+        for places in ranges.chain(counted.iter().flatten().map(|&place| place..place + 1)) {
             let verdict = match (&ack.outcome, &mut claims) {
                 (Outcome::Seen, _) => {
                     window.see(places, sources);
@@ -203,6 +205,9 @@ impl Consumer {
                 (Outcome::Expired, _) => Verdict::Discarded(Reason::Expired),
             };
             window.settle(places, &verdict, sources);
+        }
+        if let Some(places) = counted {
+            return Some(places.len() as u32) == ack.count;
         }
         // A client that keeps its messages until the commit names them again each time that an XA
         // branch ends, though a suspended branch has the first of them already.

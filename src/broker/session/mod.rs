@@ -3,6 +3,7 @@
 //! It runs on its connection's arbiter, and ends when nobody has its address any more.
 
 mod consumer;
+mod reordered;
 mod sources;
 mod window;
 

@@ -2,9 +2,10 @@
 
 use std::{collections::VecDeque, ops::Range};
 
+use super::reordered::{self, Delivered, Run};
 use crate::{
     backlog::Verdict,
-    command::{DeliveryRef, Tag},
+    command::{Ack, DeliveryRef, Outcome, Tag},
     faults::Fault,
     store::{BacklogId, Position, Ticket},
 };
@@ -42,6 +43,11 @@ impl Unacked {
 
     pub fn settle(&self, verdict: &Verdict, post: &mut impl Post) {
         post.settle(self.source, self.ticket.position, verdict);
+    }
+
+    fn delivered(&self) -> Delivered {
+        let has_failed = matches!(self.stage, Stage::RolledBack | Stage::Retried);
+        Delivered { lane: self.ticket.position.lane(), has_failed }
     }
 
     fn leave_window(&mut self, post: &mut impl Post) {
@@ -90,6 +96,8 @@ pub struct Window {
     /// All before this one have been seen, so an ack that says so again need not visit them.
     first_unseen: Option<Tag>,
     newest: Option<Tag>,
+    /// An ack has shown that the client sorts what it holds by priority.
+    reorders: bool,
 }
 
 impl Window {
@@ -116,6 +124,32 @@ impl Window {
             _ => [only(last), 0..0],
         };
         (places, ends)
+    }
+
+    /// In place of [`find`](Self::find), if the client has not taken just what lies between the
+    /// ack's ends: the places that it is sure to have taken, highest first.
+    pub fn find_counted(&mut self, ack: &Ack, is_transacted: bool) -> Option<Vec<usize>> {
+        let count = ack.count.filter(|&count| count > 1 || self.reorders)? as usize;
+        let (first, last) = (self.place(ack.first?)?.ok()?, self.place(ack.last)?.ok()?);
+        // A client that reorders acks one by one in a transaction. And of the order on an earlier
+        // connection, nothing is known.
+        let ends = (ack.first, ack.last);
+        if is_transacted || !matches!(ends, (Some(DeliveryRef::Tag(_)), DeliveryRef::Tag(_))) {
+            return (last > first && last - first >= count).then(|| vec![last, first]);
+        }
+        let lane = self.unacked[first].delivered().lane;
+        let is_overtaken = |it: Delivered| it.lane > lane && !it.has_failed;
+        let is_in_order = last + 1 == first + count
+            && !self.unacked.range(..first).map(Unacked::delivered).any(is_overtaken);
+        if is_in_order && !self.reorders {
+            return None;
+        }
+        let all: Vec<_> = self.unacked.iter().map(Unacked::delivered).collect();
+        self.reorders |= all.iter().any(|it| it.lane != lane);
+        let earlier = self.reorders && ack.outcome == Outcome::Consumed;
+        let mut places = reordered::taken(&all, Run { first, last, count }, earlier);
+        places.sort_unstable_by(|one, other| other.cmp(one));
+        Some(places)
     }
 
     /// `Err` is where a delivery that has gone would be; `None` is not even that.
@@ -198,6 +232,7 @@ impl Window {
                 (_, Parting::Lost) if place == 0 && none_seen => Verdict::FAILED_NOW,
                 (_, Parting::Lost) => Verdict::MaybeSeen,
                 _ if Fault::ExtraCount.is_planted() => Verdict::FAILED_NOW,
+                (_, Parting::Closed { .. }) if self.reorders => Verdict::MaybeSeen,
                 (_, Parting::Closed { last_seen, .. }) if Some(unacked.tag) > last_seen => {
                     Verdict::Unseen
                 }

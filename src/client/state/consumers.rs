@@ -33,7 +33,7 @@ pub struct Claim {
 impl Claim {
     fn ack(&self, outcome: Outcome, transaction: Option<TransactionId>) -> Ack {
         let last = DeliveryRef::Tag(self.tag);
-        Ack { consumer: self.consumer, transaction, first: Some(last), last, outcome }
+        Ack { consumer: self.consumer, transaction, first: Some(last), last, outcome, count: None }
     }
 }
 
@@ -228,6 +228,7 @@ impl State {
                     first: None,
                     last,
                     outcome,
+                    count: None,
                 }));
                 continue;
             }

@@ -320,5 +320,5 @@ impl Consumer {
 
 pub fn ack(consumer: ConsumerId, (first, last): (Tag, Tag), outcome: Outcome) -> Ack {
     let (first, last) = (Some(DeliveryRef::Tag(first)), DeliveryRef::Tag(last));
-    Ack { consumer, transaction: None, first, last, outcome }
+    Ack { consumer, transaction: None, first, last, outcome, count: None }
 }

@@ -149,7 +149,9 @@ impl OpenWire {
         let first = fields.raw_message_id()?.map(|id| self.delivery(id, fields));
         let last = fields.raw_message_id()?.ok_or(Fault::Missing("message to acknowledge"))?;
         let last = self.delivery(last, fields);
-        fields.i32()?; // a count, which drifts after a rollback
+        // That of a delivered ack drifts after a rollback.
+        let count = fields.i32()?.try_into().ok();
+        let count = count.filter(|_| matches!(kind, STANDARD | POISON | REDELIVERED));
         let cause = fields.throwable()?;
         let (first, outcome) = match kind {
             STANDARD => (first, Outcome::Consumed),
@@ -164,7 +166,7 @@ impl OpenWire {
             _ => return Err(Fault::NoSuch("acknowledgement", kind)),
         };
         let transaction = transaction.filter(|_| matches!(outcome, Outcome::Consumed));
-        Ok(Command::Ack(Ack { consumer, transaction, first, last, outcome }))
+        Ok(Command::Ack(Ack { consumer, transaction, first, last, outcome, count }))
     }
 
     /// After a failover, a client may name a message by the tag that it had on the old socket.

@@ -58,6 +58,7 @@ impl Run {
             first,
             last,
             outcome,
+            count: None,
         })
     }
 }

@@ -2,6 +2,7 @@ package postino;
 
 import static jakarta.jms.DeliveryMode.NON_PERSISTENT;
 import static jakarta.jms.DeliveryMode.PERSISTENT;
+import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static postino.support.Client.prefetch;
 import static postino.support.Messages.all;
@@ -9,6 +10,7 @@ import static postino.support.Messages.expect;
 import static postino.support.Messages.numbers;
 import static postino.support.Messages.texts;
 
+import jakarta.jms.Connection;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageConsumer;
@@ -17,11 +19,13 @@ import jakarta.jms.Session;
 import java.util.Comparator;
 import java.util.Random;
 import java.util.stream.IntStream;
+import org.apache.activemq.ActiveMQMessageConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import postino.support.DiffersFromActiveMq;
 import postino.support.JmsTest;
+import postino.support.OpenWireOnly;
 import postino.support.OwnBroker;
 
 class PriorityTest extends JmsTest {
@@ -70,6 +74,24 @@ class PriorityTest extends JmsTest {
         Session session = session(connect());
         session.createProducer(queue).send(session.createTextMessage("urgent"), PERSISTENT, 9, 0);
         expect(consumer, "urgent", "1");
+    }
+
+    @Test
+    @OpenWireOnly("acknowledging a range that it has reordered")
+    @DiffersFromActiveMq("refuses an acknowledgement whose count does not fit its range")
+    void aClientThatReordersAcknowledgesOnlyWhatItHasReceived() throws Exception {
+        send(queue, "a", "b", "c", "d");
+        Connection connection = connect("jms.messagePrioritySupported=true", "jms.alwaysSessionAsync=false");
+        MessageConsumer consumer = session(connection, CLIENT_ACKNOWLEDGE).createConsumer(queue);
+        expect(consumer, "a", "b");
+        Session session = session(connection);
+        session.createProducer(queue).send(session.createTextMessage("urgent"), PERSISTENT, 9, 0);
+        while (((ActiveMQMessageConsumer) consumer).getMessageSize() < 3) {
+            roundTrip(session);
+        }
+        expect(consumer, "urgent").get(0).acknowledge();
+        connection.close();
+        assertThat(texts(drain(queue))).containsExactly("c", "d");
     }
 
     @Test
