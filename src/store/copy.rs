@@ -1,22 +1,23 @@
 //! Moves all that a stopped broker has stored to another store, whatever the two engines are.
 
-use std::{collections::VecDeque, fmt, mem, path::PathBuf};
+use std::{collections::VecDeque, fmt, mem, ops::Range, path::PathBuf, sync::Arc};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::{
-    BacklogId, Change, Definition, Due, Entry, Marks, Opened, Position, Progress, Read, Recovered,
-    Store, StoreError,
+    BacklogId, Change, Definition, Due, Entry, Found, Marks, Opened, Position, Progress, Read,
+    Recovered, Store, StoreError,
     postgres::{self, Purpose},
     rocks,
 };
-use crate::message::Text;
+use crate::message::{Body, Message, Properties, Text, Timestamp};
 
 const READ_BYTES: usize = 1 << 20;
 const COMMIT_BYTES: usize = 4 << 20;
 
 /// So many backlogs are read side by side, and share the messages that they have in common.
+/// Each keeps one read in memory, less any message that is larger than a read.
 const ABREAST: usize = 64;
 
 const LAST: Due = Due { time: u64::MAX, id: u64::MAX };
@@ -145,12 +146,16 @@ impl Cursor {
         Self { backlog, entries: VecDeque::new(), from: Position::START }
     }
 
+    async fn read(&self, side: &mut Side, span: Range<Position>) -> Result<Found, StoreError> {
+        let (backlog, spans) = (self.backlog, vec![span]);
+        let read = Read { backlog, spans, max_bytes: READ_BYTES, expired_by: None };
+        side.answer(side.store.read(read)).await
+    }
+
     /// Afterwards it has no entries only if the backlog has no more.
     async fn refill(&mut self, side: &mut Side) -> Result<(), StoreError> {
         while self.entries.is_empty() && self.from < Position::END {
-            let (backlog, spans) = (self.backlog, vec![self.from..Position::END]);
-            let read = Read { backlog, spans, max_bytes: READ_BYTES, expired_by: None };
-            let found = side.answer(side.store.read(read)).await?;
+            let found = self.read(side, self.from..Position::END).await?;
             (self.entries, self.from) = (found.entries.into(), found.end);
         }
         Ok(())
@@ -160,9 +165,35 @@ impl Cursor {
         self.refill(side).await?;
         Ok(self.entries.pop_front())
     }
+
+    /// Keeps only the headers of a large message, which is always the last of its read.
+    fn lighten(&mut self) {
+        if let Some(Entry { size, message, .. }) = self.entries.back_mut()
+            && *size as usize > READ_BYTES
+        {
+            let (properties, body) = (Properties::default(), Body::default());
+            *message = Arc::new(Message { properties, body, ..(**message).clone() });
+        }
+    }
+
+    /// The first entry's message, which is read again if it is large.
+    async fn whole(&self, side: &mut Side) -> Result<Arc<Message>, StoreError> {
+        let Entry { position, size, message, .. } = &self.entries[0];
+        if *size as usize <= READ_BYTES {
+            return Ok(message.clone());
+        }
+        let entry = self.read(side, position.alone()).await?.entries.pop();
+        entry.map(|entry| entry.message).ok_or(StoreError::Unequal("messages"))
+    }
+
+    /// The first entry's turn. It is the same in each backlog that shares the message.
+    fn turn(&self) -> (usize, Timestamp, i64, u32) {
+        let Entry { position, size, message, .. } = &self.entries[0];
+        (position.lane(), message.arrival, message.id.sequence, *size)
+    }
 }
 
-async fn fill(
+pub(super) async fn fill(
     source: &mut Side,
     held: &Recovered,
     target: &mut Side,
@@ -177,9 +208,10 @@ async fn fill(
     let forgotten = found.producers.into_iter().map(|(id, _)| (id, Vec::new()));
     let producers = forgotten.chain(held.producers.iter().cloned());
     changes.extend(producers.map(|(id, stored)| Change::Producer(Box::new(id), stored)));
-    let branches = held.branches.iter().cloned();
-    changes.extend(branches.map(|(xid, it)| Change::Branch(Box::new(xid), Some(Box::new(it)))));
     target.commit(changes).await?;
+    for (xid, branch) in held.branches.iter().cloned() {
+        target.commit(vec![Change::Branch(Box::new(xid), Some(Box::new(branch)))]).await?;
+    }
 
     let mut next = Some(Due::at(0));
     while let Some(from) = next {
@@ -209,28 +241,26 @@ async fn fill_abreast(
 ) -> Result<(), StoreError> {
     let (mut changes, mut bytes) = (Vec::new(), 0);
     loop {
-        for cursor in &mut cursors {
+        for cursor in cursors.iter_mut().filter(|cursor| cursor.entries.is_empty()) {
             cursor.refill(source).await?;
+            cursor.lighten();
         }
         cursors.retain(|cursor| !cursor.entries.is_empty());
-        let heads = cursors.iter().map(|cursor| &cursor.entries[0]);
-        let first =
-            heads.min_by_key(|it| (it.position.lane(), it.message.arrival, it.message.id.sequence));
-        let Some(message) = first.map(|entry| entry.message.clone()) else {
+        let Some(turn) = cursors.iter().map(Cursor::turn).min() else {
             return target.commit(changes).await;
         };
-        let (mut places, mut marked) = (SmallVec::new(), Vec::new());
-        for Cursor { backlog, entries, .. } in &mut cursors {
-            let Some(entry) = entries.pop_front_if(|entry| entry.message == message) else {
-                continue;
-            };
-            places.push((*backlog, entry.position));
+        let (mut shared, mut places, mut marked) = (None, SmallVec::new(), Vec::new());
+        for cursor in cursors.iter_mut().filter(|cursor| cursor.turn() == turn) {
+            let own = cursor.whole(source).await?;
+            let is_shared = *shared.get_or_insert_with(|| own.clone()) == own;
+            let Some(entry) = cursor.entries.pop_front_if(|_| is_shared) else { continue };
+            places.push((cursor.backlog, entry.position));
             if entry.marks != Marks::default() {
-                marked.push(Change::Mark(*backlog, entry.shelf, entry.position, entry.marks));
+                marked.push(Change::Mark(cursor.backlog, entry.shelf, entry.position, entry.marks));
             }
         }
-        bytes += message.size();
-        changes.push(Change::Append(message, places));
+        bytes += turn.3 as usize;
+        changes.extend(shared.map(|message| Change::Append(message, places)));
         changes.append(&mut marked);
         if bytes >= COMMIT_BYTES {
             target.commit(mem::take(&mut changes)).await?;

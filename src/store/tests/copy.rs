@@ -1,4 +1,10 @@
-use futures::executor::block_on;
+use std::{
+    ops::Range,
+    sync::{Arc, Weak},
+};
+
+use futures::{FutureExt, executor::block_on, future::BoxFuture};
+use parking_lot::Mutex;
 use smallvec::smallvec;
 use tempfile::TempDir;
 
@@ -6,10 +12,14 @@ use super::{
     ONE, TWO, append, close, commit, message, one_of_each, server::Postgres,
     suite::assert_holds_one_of_each,
 };
-use crate::store::{
-    BacklogId, Change, Due, Marks, Opened, Position, Schedule, Shelf, StoreError,
-    copy::{Copied, Location, Side, copy, verify},
-    postgres::Purpose,
+use crate::{
+    message::Message,
+    store::{
+        BacklogId, Change, Due, DueSchedules, Found, Marks, Opened, Position, Read, Schedule,
+        Shelf, Store, StoreError,
+        copy::{Copied, Location, Side, copy, fill, verify},
+        postgres::Purpose,
+    },
 };
 
 fn open(location: &Location) -> Opened {
@@ -59,6 +69,75 @@ fn a_broker_goes_to_a_database_and_back_with_every_record() {
     assert_eq!(moved.recovered.backlogs, original.backlogs);
     moved.store.write((0..700).map(|id| Change::Schedule(Due { time: 99, id }, None)).collect());
     assert_holds_one_of_each(&moved);
+}
+
+/// The messages that have been read, and the most of them that were in memory at once.
+type Reads = Arc<Mutex<(Vec<Weak<Message>>, usize)>>;
+
+struct Watched(Box<dyn Store>, Reads);
+
+impl Store for Watched {
+    fn read(&self, read: Read) -> BoxFuture<'static, Found> {
+        let reads = self.1.clone();
+        let note = move |found: &Found| {
+            let (messages, most) = &mut *reads.lock();
+            messages.retain(|message| message.strong_count() > 0);
+            messages.extend(found.entries.iter().map(|entry| Arc::downgrade(&entry.message)));
+            *most = messages.len().max(*most);
+        };
+        self.0.read(read).inspect(note).boxed()
+    }
+
+    fn write(&self, changes: Vec<Change>) {
+        self.0.write(changes);
+    }
+
+    fn commit(&self, changes: Vec<Change>) -> u64 {
+        self.0.commit(changes)
+    }
+
+    fn has_room(&self, bytes: u64, shelf: Shelf) -> bool {
+        self.0.has_room(bytes, shelf)
+    }
+
+    fn due(&self, within: Range<Due>) -> BoxFuture<'static, DueSchedules> {
+        self.0.due(within)
+    }
+
+    fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>> {
+        self.0.backup()
+    }
+
+    fn close(&self) -> BoxFuture<'static, ()> {
+        self.0.close()
+    }
+}
+
+#[test]
+fn a_copy_holds_few_large_messages_however_many_backlogs_have_them() {
+    const LARGE: usize = 4 << 20;
+    let (parent, url) = (TempDir::new().unwrap(), Postgres::shared().database());
+    let (from, to, ids) = (folder(&parent, "a"), url.clone().into(), (1..=8).map(BacklogId));
+    let places = ids.clone().map(|id| (id, Position::new(5, 0))).collect();
+    let own = |id: BacklogId| {
+        Change::Append(message(id.0 as i64, LARGE), smallvec![(id, Position::new(5, 1))])
+    };
+    let created = ids.clone().map(super::create).chain([Change::Append(message(0, LARGE), places)]);
+    write(&from, created.chain(ids.map(own)).collect());
+
+    let (source, target, reads) = (open(&from), open(&to), Reads::default());
+    let (held, store) = (source.recovered, Box::new(Watched(source.store, reads.clone())));
+    let mut source = Side { store, progress: source.progress };
+    let mut filled = Side { store: target.store, progress: target.progress };
+    block_on(fill(&mut source, &held, &mut filled, target.recovered)).unwrap();
+    block_on(filled.store.close());
+    // The target may not have let go yet of the one that it has just stored.
+    assert!(reads.lock().1 <= 3, "{} at once", reads.lock().1);
+    assert_eq!(Postgres::shared().sql(&url, "select count(*) from postino.bodies"), "1");
+
+    let Opened { store, progress, recovered } = open(&to);
+    let copied = block_on(verify(&mut source, &held, &mut Side { store, progress }, &recovered));
+    assert_eq!(copied.unwrap().messages, 16);
 }
 
 #[test]
