@@ -7,7 +7,7 @@ use actix::{Actor, Addr, AsyncContext, Context, Handler, StreamHandler};
 use foldhash::HashMap;
 use futures::stream;
 use smallvec::SmallVec;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     duplicates::{Duplicates, scoped_id},
@@ -64,12 +64,15 @@ pub struct Provenance {
     pub redelivered: Vec<bool>,
 }
 
+/// What a job counts against, until this is dropped.
+pub type Room = Arc<dyn Send + Sync>;
+
 pub struct Admission {
     pub verdict: oneshot::Sender<Result<(), Refusal>>,
     /// Only check the parcels, for a branch that sends them when it commits.
     pub trial: bool,
     /// Kept until the job is stored, but not while a full backlog holds its `then` back.
-    pub room: Option<Arc<OwnedSemaphorePermit>>,
+    pub room: Option<Room>,
 }
 
 /// The journal's account of one backlog.
@@ -132,7 +135,7 @@ struct Logged {
     first_due: Option<Timestamp>,
     /// A full backlog may hold its `then` back.
     patient: bool,
-    room: Option<Arc<OwnedSemaphorePermit>>,
+    room: Option<Room>,
     then: Option<Then>,
 }
 
@@ -300,7 +303,7 @@ impl Journal {
         }
     }
 
-    fn log(&mut self, job: Job, patient: bool, room: Option<Arc<OwnedSemaphorePermit>>) {
+    fn log(&mut self, job: Job, patient: bool, room: Option<Room>) {
         let Job { mut parcels, removals, mut changes, resends, import, mut sync, then, .. } = job;
         let entries = Vec::with_capacity(parcels.len());
         let mut logged = Logged { entries, patient, room, then, ..Logged::default() };

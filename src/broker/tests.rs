@@ -13,8 +13,8 @@ use crate::{
         Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
         Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
     },
-    config::{Policy, Reloadable},
-    message::{Body, Destination, Message, MessageId, Properties},
+    config::{Limits, Policy, Reloadable},
+    message::{Body, Content, Destination, Message, MessageId, Properties},
     store::{Change, Due, DueSchedules, Found, Opened, Read, Recovered, Shelf, Store, StoreError},
 };
 
@@ -66,14 +66,18 @@ impl Store for Arc<Mutex<Log>> {
 }
 
 fn with_broker(settings: Reloadable, test: impl AsyncFnOnce(&Core, &Mutex<Log>)) {
+    with_limits(Limits::default(), settings, test);
+}
+
+fn with_limits(limits: Limits, reloadable: Reloadable, test: impl AsyncFnOnce(&Core, &Mutex<Log>)) {
+    let settings = Settings { limits, ..Settings::default() };
     System::new().block_on(async {
         let (progress, reports) = mpsc::unbounded_channel();
         let log = Log { changes: Vec::new(), commits: 0, stalled: false, progress };
         let log = Arc::new(Mutex::new(log));
         let (store, recovered) = (Box::new(log.clone()), Recovered::default());
         let opened = Opened { store, progress: reports, recovered };
-        test(&Core::start(opened, Settings::default(), settings, vec![Arbiter::current()]), &log)
-            .await;
+        test(&Core::start(opened, settings, reloadable, vec![Arbiter::current()]), &log).await;
     });
 }
 
@@ -179,7 +183,6 @@ fn sends_within_a_limit_take_up_their_clients_room_until_they_are_stored() {
     with_broker(settings, async |core, log| {
         let mut client = Client::connect(core).await;
         log.lock().stalled = true;
-        let answered_at_once = || Command::OpenProducer(Destination::queue("q"));
         client.ask([send("q", 1, None), answered_at_once()]).await.unwrap();
         assert!(client.link.requests.room(usize::MAX).now_or_never().is_none());
 
@@ -236,5 +239,62 @@ fn a_subscription_that_starts_between_routing_and_logging_gets_the_newest_retain
         assert_eq!(client.sequences(1).await, [1]);
         log(routed);
         assert_eq!(client.sequences(2).await, [1, 2]);
+    });
+}
+
+/// A whole transaction with one send of so many MiB.
+fn transaction(number: i64, mebibytes: usize) -> [Command; 3] {
+    let id = MessageId { sequence: number, ..MessageId::default() };
+    let body = Content::Bytes(vec![0; mebibytes << 20].into()).into();
+    let message = Arc::new(Message { body, ..Message::new(id, Destination::queue("q")) });
+    let id = TransactionId::Local(number);
+    let send = Command::Send { session: SESSION, transaction: Some(id.clone()), message };
+    [Command::Begin(id.clone()), send, Command::Commit(id)]
+}
+
+fn answered_at_once() -> Command {
+    Command::OpenProducer(Destination::queue("q"))
+}
+
+impl Log {
+    fn resume(&mut self) {
+        self.stalled = false;
+        self.progress.send(Ok(self.commits)).unwrap();
+    }
+}
+
+#[test]
+fn a_commit_counts_against_the_limit_of_all_connections_until_it_is_stored() {
+    let limits = Limits { connection_bytes: 3 << 20, ..Limits::default() };
+    with_limits(limits, Reloadable::default(), async |core, log| {
+        let mut client = Client::connect(core).await;
+        log.lock().stalled = true;
+        client.ask(transaction(1, 2).into_iter().chain([answered_at_once()])).await.unwrap();
+        assert_eq!(client.ask(transaction(2, 2).into_iter().take(2)).await, Err(Cause::Full));
+
+        log.lock().resume();
+        client.ask([Command::Flush]).await.unwrap();
+        client.ask(transaction(3, 2)).await.unwrap();
+    });
+}
+
+#[test]
+fn a_client_that_does_not_wait_for_its_commits_waits_for_a_slow_store() {
+    let limits = Limits { connection_bytes: 25 << 20, ..Limits::default() };
+    with_limits(limits, Reloadable::default(), async |core, log| {
+        let mut client = Client::connect(core).await;
+        log.lock().stalled = true;
+        let stored = || log.lock().changes.iter().filter(|it| it.message_bytes() > 0).count();
+        let store = async {
+            // On one thread, this is turns enough for the broker to do all that it can.
+            for _ in 0..1000 {
+                tokio::task::yield_now().await;
+            }
+            assert_eq!(stored(), 1);
+            log.lock().resume();
+        };
+        let commits = client.ask((1..=5).flat_map(|number| transaction(number, 10)));
+        assert_eq!(tokio::join!(commits, store).0, Ok(Answer::Done));
+        assert_eq!(stored(), 5);
     });
 }

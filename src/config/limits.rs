@@ -24,7 +24,7 @@ pub struct Limits {
     pub xa_branches: usize,
     /// Clients' sockets. There are fewer if the process may not open so many files.
     pub connections: usize,
-    /// The open transactions, sessions, consumers and unread answers of all connections.
+    /// The transactions that are not stored yet, sessions, consumers and unread answers of all connections.
     pub connection_bytes: usize,
     /// The frames and messages that all connections have begun to send, and not finished.
     pub incoming_bytes: usize,

@@ -193,6 +193,21 @@ async fn the_transactions_and_consumers_of_all_connections_share_a_limit() {
 }
 
 #[tokio::test]
+async fn many_large_transactions_at_once_stay_within_the_limit() {
+    let (server, _session) = limited("connection_bytes", "'25MB'").await;
+    let mut open = Vec::new();
+    for _ in 0..40 {
+        let transaction = server.session(AckMode::Transacted).await;
+        transaction.queue("q").send_pipelined(kilobytes(10_000)).await.unwrap();
+        transaction.flush().await.unwrap();
+        open.push(transaction);
+    }
+    server.assert_memory_below(250);
+    assert_refused(open[2].commit().await, "connection_bytes");
+    open[1].commit().await.unwrap();
+}
+
+#[tokio::test]
 async fn the_unfinished_messages_of_all_connections_share_a_limit() {
     let (server, session) = limited("incoming_bytes", "'1MB'").await;
     let begun = Wire::default().i32(2 << 20).then(Parcel::default().wire()).zeros(700_000);

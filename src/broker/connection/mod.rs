@@ -19,13 +19,17 @@ use std::{
 use actix::Addr;
 use foldhash::{HashMap, HashSet};
 use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
     task::yield_now,
 };
 
 #[cfg(feature = "admin")]
 pub use self::consumers::parse_selector;
-use self::{consumers::Opened, sends::Sends, transactions::Transaction};
+use self::{
+    consumers::Opened,
+    sends::Sends,
+    transactions::{COMMITTING_BYTES, Transaction},
+};
 use super::{
     access::Identity,
     hub::Hub,
@@ -39,8 +43,7 @@ use crate::{
         Answer, Cause, Command, ConsumerId, Login, Origin, Outbox, Receipt, Refusal, Request, Seen,
         SessionId, Submission, TransactionId,
     },
-    config::Permission,
-    config::Stake,
+    config::{Permission, Stake},
     message::Destination,
 };
 
@@ -80,6 +83,7 @@ pub struct Connection {
     consumer_bytes: usize,
     transactions: HashMap<TransactionId, Transaction>,
     transaction_bytes: usize,
+    committing: Arc<Semaphore>,
     stake: Stake,
     temporary: HashSet<Destination>,
     /// Sends outside transactions, gathered into one job.
@@ -110,6 +114,7 @@ impl Connection {
             consumer_bytes: 0,
             transactions: HashMap::default(),
             transaction_bytes: 0,
+            committing: Arc::new(Semaphore::new(COMMITTING_BYTES)),
             temporary: HashSet::default(),
             sends: Sends::default(),
             tasks: HashMap::default(),

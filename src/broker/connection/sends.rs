@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::{Connection, DONE, Reply, sizes};
 use crate::{
     broker::{
-        journal::{Admission, Job},
+        journal::{Admission, Job, Room},
         retained::is_to_retain,
         room::check_room,
         routing::{self, Routes},
@@ -141,8 +141,17 @@ impl Connection {
 
     /// Waits until the job is admitted, but not until it is stored.
     pub(super) async fn log_within_limits(&self, job: Job, trial: bool) -> Result<(), Refusal> {
+        self.log_in_room(job, trial, self.room.clone().map(|room| room as Room)).await
+    }
+
+    pub(super) async fn log_in_room(
+        &self,
+        job: Job,
+        trial: bool,
+        room: Option<Room>,
+    ) -> Result<(), Refusal> {
         let (verdict, judged) = oneshot::channel();
-        let admission = Some(Admission { verdict, trial, room: self.room.clone() });
+        let admission = Some(Admission { verdict, trial, room });
         self.hub.journal.do_send(Job { admission, ..job });
         judged.await.unwrap_or_else(|_| Err(Cause::Closed.because("the broker has stopped")))
     }

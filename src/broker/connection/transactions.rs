@@ -1,6 +1,6 @@
 //! A connection's open transactions. Sessions buffer the work; a commit gathers it into one job.
 
-use std::future::pending;
+use std::{future::pending, sync::Arc};
 
 use actix::Addr;
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use super::{Connection, Reply, SESSION_BYTES};
 use crate::{
     broker::{
         branches,
-        journal::Job,
+        journal::{Job, Room},
         latch::Latch,
         room::check_room,
         routing,
@@ -23,6 +23,9 @@ use crate::{
 
 /// How many sessions can work in one transaction.
 const SESSIONS: usize = 1024;
+
+/// How much of a connection's commits may be waiting for the store, unless one alone is more.
+pub const COMMITTING_BYTES: usize = 16 << 20;
 
 pub struct Transaction {
     key: TransactionKey,
@@ -178,10 +181,23 @@ impl Connection {
         let logged = match share.failure.take() {
             Some(failure) => Err(failure),
             None => {
-                self.log_within_limits(self.job(&mut share, resends, receipt).await, false).await
+                let room = self.room_to_commit(share.bytes).await;
+                let job = self.job(&mut share, resends, receipt).await;
+                self.log_in_room(job, false, Some(room)).await
             }
         };
         logged.map(|()| Reply::Arranged).map_err(|cause| self.rolled_back(share, &cause))
+    }
+
+    /// A commit's sends stay in memory until they are stored, however slow the store is. So they
+    /// count as long, and a client that does not wait for its commits is made to.
+    pub(super) async fn room_to_commit(&mut self, bytes: usize) -> Room {
+        let mut stake = self.hub.held.stake();
+        stake.hold(bytes);
+        // They no longer count as an open transaction's.
+        let _ = self.check_sum(0);
+        let turn = self.committing.clone().acquire_many_owned(bytes.min(COMMITTING_BYTES) as u32);
+        Arc::new((stake, turn.await, self.room.clone()))
     }
 
     /// The job that makes a transaction's work take effect.

@@ -109,9 +109,14 @@ impl Connection {
         let result = if prepared {
             // It was promised, so no limit applies any more.
             let changes = vec![Change::Branch(Box::new(xid.clone()), None)];
-            self.hub
-                .journal
-                .do_send(Job { changes, ..self.job(&mut share, resends, receipt).await });
+            let room = self.room_to_commit(share.bytes).await;
+            let mut job = self.job(&mut share, resends, receipt).await;
+            let confirm = job.then.take();
+            job.then = Some(Box::new(|| {
+                drop(room);
+                confirm.into_iter().for_each(|confirm| confirm());
+            }));
+            self.hub.journal.do_send(Job { changes, ..job });
             Ok(Reply::Arranged)
         } else {
             self.commit(share, resends, receipt).await
