@@ -1,6 +1,7 @@
 //! What an AMQP body is in JMS.
 
 use bytes::Bytes;
+use mime::Mime;
 
 use super::{
     Item, Sections,
@@ -65,13 +66,11 @@ impl Sections {
 
     /// Whether the content type says that the data is text, in UTF-8.
     fn is_textual(&self) -> bool {
-        let content_type = self.content_type().unwrap_or_default().to_ascii_lowercase();
-        let mut parts = content_type.split(';').map(str::trim);
-        let media = parts.next().unwrap_or_default();
-        let charset = parts.find_map(|part| part.strip_prefix("charset="));
-        let endings = ["/json", "+json", "/xml", "+xml", "/javascript"];
-        (media.starts_with("text/") || endings.iter().any(|ending| media.ends_with(ending)))
-            && charset.is_none_or(|name| ["utf-8", "us-ascii"].contains(&name.trim_matches('"')))
+        let Some(Ok(media)) = self.content_type().map(str::parse::<Mime>) else { return false };
+        let form = media.suffix().unwrap_or(media.subtype());
+        let is_utf8 = |charset: mime::Name| charset == mime::UTF_8 || charset == "us-ascii";
+        (media.type_() == mime::TEXT || [mime::JSON, mime::XML, mime::JAVASCRIPT].contains(&form))
+            && media.get_param(mime::CHARSET).is_none_or(is_utf8)
             && self.field(field::CONTENT_ENCODING).is_none()
     }
 

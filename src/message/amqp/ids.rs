@@ -1,8 +1,6 @@
 //! Message ids and correlation ids. AMQP has four types of them and JMS has one, so a prefix in the
 //! JMS text keeps the type, as the AMQP JMS mapping lays down.
 
-use std::fmt::Write;
-
 use bytes::Bytes;
 
 use super::{Item, Put, codes, values::Values};
@@ -61,10 +59,7 @@ pub fn uuid(bytes: &[u8]) -> String {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02X}");
-        text
-    })
+    format!("{:X}", Bytes::copy_from_slice(bytes))
 }
 
 fn unhex(text: &str) -> Option<Vec<u8>> {
