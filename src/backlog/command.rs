@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
+#[cfg(any(feature = "admin", test))]
 use super::{Chore, Done};
 use crate::{
     message::{Message, Text},
@@ -64,8 +65,10 @@ pub enum Command {
     /// While it is paused, only browsers get anything.
     Pause(bool),
     /// An operator begins, or ends, reading messages to seize.
+    #[cfg(any(feature = "admin", test))]
     Watch(bool),
     /// Answered in [`Effects::done`], in order.
+    #[cfg(any(feature = "admin", test))]
     Chore(Chore),
     /// The broker is stopping, and every consumer has gone.
     Rest,
@@ -117,6 +120,7 @@ pub struct Effects {
     pub rounds: Vec<Round>,
     /// Pulls that found nothing, and browsers that have reached the end.
     pub drained: Vec<(ConsumerKey, u64)>,
+    #[cfg(any(feature = "admin", test))]
     pub done: Vec<Done>,
 }
 

@@ -32,6 +32,7 @@ impl Groups {
         Fault::SplitGroup.is_planted()
     }
 
+    #[cfg(any(feature = "admin", test))]
     pub fn owner(&self, name: &str) -> Option<ConsumerKey> {
         self.0.get(name).map(|group| group.owner)
     }

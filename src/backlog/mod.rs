@@ -3,6 +3,7 @@
 //! Commands and the time go in and effects come out. There is no clock, socket or disk inside.
 
 mod browse;
+#[cfg(any(feature = "admin", test))]
 mod chores;
 mod command;
 mod consumer;
@@ -16,6 +17,7 @@ mod replies;
 mod retention;
 mod settle;
 mod stock;
+#[cfg(any(feature = "admin", test))]
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -26,15 +28,17 @@ use std::{
     ops::Range,
 };
 
+#[cfg(any(feature = "admin", test))]
 pub use chores::{Chore, Done};
 pub use command::{Command, ConsumerKey, Effects, Handout, Pull, Reason, Round, Terms, Verdict};
 pub use ranges::Ranges;
 pub use retention::Keep;
+#[cfg(feature = "admin")]
 pub use survey::{ConsumerState, Sighting, Whereabouts};
 
 use self::{
-    browse::Browse, chores::Chores, consumer::Consumer, expiry::Expiry, groups::Groups,
-    horizon::Horizon, paging::Paging, replies::Replies, retention::Heads, stock::Stock,
+    browse::Browse, consumer::Consumer, expiry::Expiry, groups::Groups, horizon::Horizon,
+    paging::Paging, replies::Replies, retention::Heads, stock::Stock,
 };
 use crate::{
     command::Counters,
@@ -78,7 +82,8 @@ pub struct Backlog {
     overdue: BTreeSet<(Timestamp, Position)>,
     /// Held messages to discard once their bodies have been read back.
     doomed: BTreeMap<Position, Reason>,
-    chores: Chores,
+    #[cfg(any(feature = "admin", test))]
+    chores: chores::Chores,
     heads: Heads,
     tails: Lanes,
     /// The bytes that the cache may take.
@@ -109,7 +114,8 @@ impl Backlog {
             delayed: BTreeSet::new(),
             overdue: BTreeSet::new(),
             doomed: BTreeMap::new(),
-            chores: Chores::default(),
+            #[cfg(any(feature = "admin", test))]
+            chores: Default::default(),
             heads: Heads::new(),
             tails: tally.tails,
             room: 0,
@@ -148,7 +154,9 @@ impl Backlog {
             Command::Found(found) => self.found(found, now),
             Command::HorizonStored => self.horizon.now_stored(),
             Command::Pause(paused) => self.counted.paused = paused.into(),
+            #[cfg(any(feature = "admin", test))]
             Command::Watch(begins) => self.chores.watch(begins),
+            #[cfg(any(feature = "admin", test))]
             Command::Chore(chore) => self.chores.queue.push_back(chore),
             Command::Rest => self.rest_at = Some(now),
         }

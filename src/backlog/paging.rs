@@ -5,7 +5,7 @@ use std::{mem, ops::Range};
 use super::{Backlog, ConsumerKey};
 use crate::{
     message::Timestamp,
-    store::{Change, Found, Position, Read, Shelf},
+    store::{Change, Entry, Found, Position, Read, Shelf},
 };
 
 pub const READ_BYTES: usize = 1 << 20;
@@ -40,6 +40,7 @@ enum Purpose {
     /// To find what had expired by this time.
     Sweep(Timestamp),
     /// To count what is about to be cleared.
+    #[cfg(any(feature = "admin", test))]
     Count,
 }
 
@@ -67,6 +68,7 @@ impl Backlog {
         if self.paging.reading.is_some() {
             return;
         }
+        #[cfg(any(feature = "admin", test))]
         if let Some(gaps) = self.do_chores() {
             return self.read(Purpose::Count, gaps, READ_BYTES, Some(0));
         }
@@ -100,6 +102,7 @@ impl Backlog {
                 spans.extend(self.stock.gaps().from(self.expiry.cursor()).take(READ_SPANS));
                 expired_by = Some(now);
             }
+            #[cfg(any(feature = "admin", test))]
             Purpose::Count => {}
         }
         // What is read for a consumer stays in the cache; the rest passes straight through.
@@ -144,8 +147,55 @@ impl Backlog {
                 }
             }
             Purpose::Browse(key) => self.browsed(key, &spans, found, now),
+            #[cfg(any(feature = "admin", test))]
             Purpose::Count => self.clear_counted(spans, found),
             Purpose::Sweep(_) => self.swept(spans.last().map_or(found.end, |it| it.end), found),
         }
+    }
+
+    /// No message of the lane waits before it. A gap may start with messages that have gone.
+    pub(super) fn first_waiting(&self, lane: usize) -> Option<Position> {
+        let start = Position::new(lane, 0);
+        let cached = self.stock.cache().range(start..).next().map(|(&position, _)| position);
+        let gap = self.stock.gaps().from(start).next().map(|gap| gap.start);
+        cached.into_iter().chain(gap).min().filter(|first| first.lane() == lane)
+    }
+
+    /// When the message at this position arrived, if it is in memory.
+    pub fn arrival(&self, position: Position) -> Option<Timestamp> {
+        let cached = self.stock.cache().get(&position).map(|entry| &entry.message);
+        let message = cached.or_else(|| self.stock.held().get(&position)?.message.as_ref());
+        message.map(|message| message.arrival)
+    }
+
+    /// Adds about `max_bytes` at most of what only memory has to what the disk had.
+    pub(super) fn with_memory(
+        &self,
+        spans: &[Range<Position>],
+        Found { mut entries, mut end, .. }: Found,
+        max_bytes: usize,
+    ) -> (Vec<Entry>, Position) {
+        let mut add = |only_here: &mut dyn Iterator<Item = Entry>, end: &mut Position| {
+            let mut bytes = 0;
+            for entry in only_here {
+                if bytes >= max_bytes {
+                    *end = entry.position.min(*end);
+                    break;
+                }
+                bytes += entry.size as usize;
+                entries.push(entry);
+            }
+        };
+        let reach = end;
+        let spans = || spans.iter().filter(move |it| it.start < reach);
+        let spans = || spans().map(move |span| span.start..span.end.min(reach));
+        let cached = spans().flat_map(|span| self.stock.cache().range(span).map(|(_, it)| it));
+        add(&mut cached.filter(|it| it.shelf == Shelf::Memory).cloned(), &mut end);
+        let held = spans().flat_map(|span| self.stock.held().range(span));
+        let held = held.filter(|(_, it)| it.shelf == Shelf::Memory);
+        add(&mut held.filter_map(|(&position, it)| it.entry(position)), &mut end);
+        entries.retain(|entry| entry.position < end);
+        entries.sort_by_key(|entry| entry.position);
+        (entries, end)
     }
 }

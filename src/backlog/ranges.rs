@@ -42,6 +42,7 @@ impl<T: Copy + Ord> Ranges<T> {
         first.into_iter().chain(later.map(|(&start, &end)| start..end))
     }
 
+    #[cfg(any(feature = "admin", test))]
     pub fn within(&self, span: Range<T>) -> impl Iterator<Item = Range<T>> {
         let runs = self.from(span.start).take_while(move |run| run.start < span.end);
         runs.map(move |run| run.start..run.end.min(span.end))

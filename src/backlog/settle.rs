@@ -62,6 +62,7 @@ impl Backlog {
         self.effects
             .changes
             .extend((shelf != Shelf::Memory).then_some(Change::Remove(self.id, shelf, position)));
+        #[cfg(any(feature = "admin", test))]
         self.chores.stir(position.alone());
         self.note_gone(position, size);
     }
@@ -123,6 +124,7 @@ impl Backlog {
 
     fn release(&mut self, position: Position) -> Option<Held> {
         let held = self.stock.release(position)?;
+        #[cfg(any(feature = "admin", test))]
         self.chores.stir(position.alone());
         if let Some(freed) = held.group.as_ref().and_then(|name| self.groups.landed(name)) {
             self.offer_again(freed);

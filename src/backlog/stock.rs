@@ -110,6 +110,7 @@ impl Stock {
     }
 
     /// A gap also spans messages that have gone.
+    #[cfg(any(feature = "admin", test))]
     pub fn may_wait(&self, position: Position) -> bool {
         self.cache.contains_key(&position) || self.gaps.end_of(position).is_some()
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Backlog, ConsumerKey, Ranges};
 use crate::{
     message::Timestamp,
-    store::{Entry, Found, LANES, Position, Shelf},
+    store::{Entry, Found, LANES, Position},
 };
 
 /// A message, and what stands between it and a consumer.
@@ -80,21 +80,6 @@ impl Backlog {
         (0..LANES).filter_map(span).collect()
     }
 
-    /// No message of the lane waits before it. A gap may start with messages that have gone.
-    pub(super) fn first_waiting(&self, lane: usize) -> Option<Position> {
-        let start = Position::new(lane, 0);
-        let cached = self.stock.cache().range(start..).next().map(|(&position, _)| position);
-        let gap = self.stock.gaps().from(start).next().map(|gap| gap.start);
-        cached.into_iter().chain(gap).min().filter(|first| first.lane() == lane)
-    }
-
-    /// When the message at this position arrived, if it is in memory.
-    pub fn arrival(&self, position: Position) -> Option<Timestamp> {
-        let cached = self.stock.cache().get(&position).map(|entry| &entry.message);
-        let message = cached.or_else(|| self.stock.held().get(&position)?.message.as_ref());
-        message.map(|message| message.arrival)
-    }
-
     /// What is in these spans, given what the store `found` in them, and how far that reaches.
     pub fn sight(
         &self,
@@ -109,37 +94,6 @@ impl Backlog {
             Some(Sighting { whereabouts: self.whereabouts(entry.position)?, entry, group_owner })
         };
         (entries.into_iter().filter_map(sight).collect(), end)
-    }
-
-    /// Adds about `max_bytes` at most of what only memory has to what the disk had.
-    pub(super) fn with_memory(
-        &self,
-        spans: &[Range<Position>],
-        Found { mut entries, mut end, .. }: Found,
-        max_bytes: usize,
-    ) -> (Vec<Entry>, Position) {
-        let mut add = |only_here: &mut dyn Iterator<Item = Entry>, end: &mut Position| {
-            let mut bytes = 0;
-            for entry in only_here {
-                if bytes >= max_bytes {
-                    *end = entry.position.min(*end);
-                    break;
-                }
-                bytes += entry.size as usize;
-                entries.push(entry);
-            }
-        };
-        let reach = end;
-        let spans = || spans.iter().filter(move |it| it.start < reach);
-        let spans = || spans().map(move |span| span.start..span.end.min(reach));
-        let cached = spans().flat_map(|span| self.stock.cache().range(span).map(|(_, it)| it));
-        add(&mut cached.filter(|it| it.shelf == Shelf::Memory).cloned(), &mut end);
-        let held = spans().flat_map(|span| self.stock.held().range(span));
-        let held = held.filter(|(_, it)| it.shelf == Shelf::Memory);
-        add(&mut held.filter_map(|(&position, it)| it.entry(position)), &mut end);
-        entries.retain(|entry| entry.position < end);
-        entries.sort_by_key(|entry| entry.position);
-        (entries, end)
     }
 
     /// `None` if it has gone.

@@ -3,7 +3,6 @@
 use std::{
     collections::{VecDeque, hash_map::Entry},
     mem,
-    sync::Arc,
 };
 
 use bytes::Bytes;
@@ -17,8 +16,8 @@ use super::{
 use crate::{
     command::{Cause, Refusal, Xid},
     config::Limits,
-    message::{Message, Text},
-    store::{self, BacklogId, Change, Ticket},
+    message::Text,
+    store::{self, Change},
 };
 
 /// How many finished branches are remembered, for clients that reconnect and ask again.
@@ -65,11 +64,12 @@ pub struct Taken {
     pub owner: Option<Text>,
 }
 
+#[cfg(feature = "admin")]
 pub struct Work {
     pub xid: Xid,
     pub is_prepared: bool,
-    pub sends: Vec<Arc<Message>>,
-    pub acks: Vec<(BacklogId, Ticket)>,
+    pub sends: Vec<std::sync::Arc<crate::message::Message>>,
+    pub acks: Vec<(store::BacklogId, store::Ticket)>,
 }
 
 #[derive(Default)]
@@ -143,6 +143,7 @@ impl Branches {
     }
 
     /// A copy of what each open branch has been handed.
+    #[cfg(feature = "admin")]
     pub fn work(&self) -> Vec<Work> {
         let work = |(xid, Branch { stage, share, .. }): (&Xid, &Branch)| Work {
             xid: xid.clone(),

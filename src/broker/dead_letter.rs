@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{hub::Hub, journal::Job, queue::QueueHandle, routing::Parcel};
+use super::{hub::Hub, journal::Job, routing::Parcel};
 use crate::{
     backlog::Reason,
     config::Policy,
@@ -78,11 +78,13 @@ fn alias(hub: &Hub, message: &Message) -> MessageId {
 }
 
 /// The subscription that a dead letter failed in.
+#[cfg(feature = "admin")]
 pub fn subscription(letter: &Message) -> Option<BacklogId> {
     BacklogId::of_subscription(letter.properties.get(SUBSCRIPTION)?.as_str()?)
 }
 
 /// A dead letter as it goes back to its origin. It stays persistent, and does not expire.
+#[cfg(feature = "admin")]
 pub fn revived(hub: &Hub, letter: &Message, origin: Destination) -> Message {
     Message {
         id: alias(hub, letter),
@@ -97,7 +99,8 @@ pub fn revived(hub: &Hub, letter: &Message, origin: Destination) -> Message {
 }
 
 /// A message as an operator moves it. A dead letter keeps its origin, so that it can be retried.
-pub fn moved(hub: &Hub, message: &Message, from: &QueueHandle, to: Destination) -> Message {
+#[cfg(feature = "admin")]
+pub fn moved(hub: &Hub, message: &Message, from: &super::QueueHandle, to: Destination) -> Message {
     let (id, arrival) = (alias(hub, message), hub.now());
     let mut moved = Message { id, destination: to, arrival, ..message.clone() };
     if message.properties.get(CAUSE).is_some() {

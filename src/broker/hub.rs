@@ -24,7 +24,7 @@ use super::{
 use crate::{
     backlog::Command,
     config::{Budget, Clock, Limits, Policies, Policy, Reloadable},
-    message::{Destination, MessageId, ProducerId, Text, Timestamp},
+    message::{Destination, MessageId, ProducerId, Text},
     store::{Opened, Store},
 };
 
@@ -39,7 +39,8 @@ pub struct Hub {
     pub policies: ArcSwap<Policies>,
     pub guard: Arc<Guard>,
     pub broker_id: Text,
-    pub started: Timestamp,
+    #[cfg(feature = "admin")]
+    pub started: crate::message::Timestamp,
     pub store: Arc<dyn Store>,
     pub journal: Addr<Journal>,
     pub health: Health,
@@ -76,6 +77,7 @@ impl Hub {
         let locked = recovered.branches.iter().flat_map(|(_, branch)| &branch.acks);
         let locked = locked.copied().collect();
         let hub = Arc::new_cyclic(|hub| Self {
+            #[cfg(feature = "admin")]
             started: settings.clock.now(),
             settings,
             policies: ArcSwap::from_pointee(reloadable.policies.clone()),

@@ -26,18 +26,18 @@ pub mod schedule;
 mod scheduler;
 mod session;
 mod share;
+#[cfg(feature = "admin")]
 mod tail;
 #[cfg(test)]
 mod tests;
 mod topic;
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use actix_rt::ArbiterHandle;
 use futures::future::join_all;
 use tokio::time::sleep;
 
-pub use access::Identity;
 pub use duplicates::Duplicates;
 pub use hub::Settings;
 #[cfg(feature = "admin")]
@@ -48,7 +48,7 @@ pub use session::{Parting, Post, Unacked, Window};
 use self::{connection::Connection, hub::Hub, latch::Latch, queue::QueueHandle};
 use crate::{
     backlog::Command,
-    command::{self, Cause, Counters, Link, Origin, Refusal},
+    command::{self, Cause, Counters, Link, Origin},
     config::Reloadable,
     message::{Destination, Text},
     store::{Opened, Shelf},
@@ -89,13 +89,14 @@ impl Core {
     }
 
     /// `certificate` is the common name in a certificate that TLS has verified.
+    #[cfg(feature = "admin")]
     pub async fn log_in(
         &self,
         user: Option<&str>,
         password: Option<&str>,
         certificate: Option<&str>,
-        address: IpAddr,
-    ) -> Result<Identity, Refusal> {
+        address: std::net::IpAddr,
+    ) -> Result<access::Identity, command::Refusal> {
         self.0.guard.log_in(user, password, certificate, Some(address)).await
     }
 

@@ -13,10 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{access::Identity, session::Session};
-use crate::{
-    command::{Origin, Outbox, Refusal, Tag},
-    message::Timestamp,
-};
+use crate::command::{Origin, Outbox, Refusal, Tag};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
@@ -32,7 +29,8 @@ pub struct Peer {
     pub origin: Option<Origin>,
     /// Of its latest login.
     pub identity: Mutex<Option<Identity>>,
-    pub since: Timestamp,
+    #[cfg(feature = "admin")]
+    pub since: crate::message::Timestamp,
     sessions: Mutex<Vec<WeakAddr<Session>>>,
     is_transacting: AtomicBool,
     phase: watch::Sender<Phase>,
@@ -53,6 +51,7 @@ impl Peer {
             outbox,
             origin,
             identity: Mutex::default(),
+            #[cfg(feature = "admin")]
             since: nanos / 1_000_000,
             sessions: Mutex::default(),
             is_transacting: false.into(),
@@ -74,11 +73,13 @@ impl Peer {
         sessions.push(session.downgrade());
     }
 
+    #[cfg(feature = "admin")]
     pub fn sessions(&self) -> Vec<Addr<Session>> {
         self.sessions.lock().iter().filter_map(WeakAddr::upgrade).collect()
     }
 
     /// Whether it has a transaction open.
+    #[cfg(feature = "admin")]
     pub fn is_transacting(&self) -> bool {
         self.is_transacting.load(Relaxed)
     }

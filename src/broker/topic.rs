@@ -6,13 +6,9 @@ use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFut
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
-use super::{
-    health::Vital,
-    hub::Hub,
-    retained::Retainer,
-    routing::Targets,
-    tail::{Tap, Taps},
-};
+#[cfg(feature = "admin")]
+use super::tail::{Tap, Taps};
+use super::{health::Vital, hub::Hub, retained::Retainer, routing::Targets};
 use crate::{
     message::{Body, Message, Text},
     selector::{Selector, SelectorIndex},
@@ -48,8 +44,10 @@ pub enum TopicOrder {
         retroactive: bool,
     },
     Unsubscribe(BacklogId),
+    #[cfg(feature = "admin")]
     Tap(Tap),
     /// Asks for a recent message that no subscription took, without its body.
+    #[cfg(feature = "admin")]
     Unwanted(oneshot::Sender<Option<Arc<Message>>>),
     /// A trial is only asking: the messages are not published yet.
     Route {
@@ -87,6 +85,7 @@ pub struct Topic {
     subscriptions: Subscriptions,
     retainer: Retainer,
     unwanted: Option<Arc<Message>>,
+    #[cfg(feature = "admin")]
     taps: Taps,
     vital: Vital,
 }
@@ -99,6 +98,7 @@ impl Topic {
             subscriptions: Subscriptions::default(),
             retainer,
             unwanted: None,
+            #[cfg(feature = "admin")]
             taps: Taps::default(),
             vital: hub.health.vital("a topic"),
         };
@@ -123,6 +123,7 @@ impl Topic {
     fn route(
         &mut self,
         messages: Vec<Arc<Message>>,
+        trial: bool,
         answer: oneshot::Sender<Vec<Targets>>,
         context: &mut Context<Self>,
     ) {
@@ -130,7 +131,7 @@ impl Topic {
         all.extend(
             messages.iter().map_while(|it| self.subscriptions.targets(it, Some(&mut steps))),
         );
-        if let Some(place) = all.iter().position(|targets| targets.is_empty()) {
+        if let Some(place) = all.iter().position(|targets| targets.is_empty() && !trial) {
             self.note_unwanted(&messages[place]);
         }
         if all.len() == messages.len() {
@@ -185,11 +186,14 @@ impl Handler<TopicOrder> for Topic {
                 self.subscribe(backlog, filter, retroactive);
             }
             TopicOrder::Unsubscribe(backlog) => self.unsubscribe(backlog),
+            #[cfg(feature = "admin")]
             TopicOrder::Tap(tap) => self.taps.add(tap),
+            #[cfg(feature = "admin")]
             TopicOrder::Unwanted(answer) => drop(answer.send(self.unwanted.clone())),
             TopicOrder::Route { messages, trial, answer } => {
+                #[cfg(feature = "admin")]
                 self.taps.feed(messages.iter().filter(|_| !trial));
-                self.route(messages, answer, context);
+                self.route(messages, trial, answer, context);
             }
         }
     }

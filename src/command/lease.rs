@@ -6,10 +6,22 @@ use tokio::sync::watch;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Term {
+    #[cfg(feature = "postgres")]
     Until(Instant),
+    #[cfg(feature = "postgres")]
     Lapsed,
     /// Another broker serves, or is about to.
     Lost,
+}
+
+impl Term {
+    fn end(self) -> Option<Instant> {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Until(end) => Some(end),
+            _ => None,
+        }
+    }
 }
 
 /// The default never ends, as suits a store that no other broker can open.
@@ -28,10 +40,7 @@ impl Lease {
     }
 
     pub fn end(&self) -> Option<Instant> {
-        match *self.0.as_ref()?.borrow() {
-            Term::Until(end) => Some(end),
-            Term::Lapsed | Term::Lost => None,
-        }
+        self.0.as_ref()?.borrow().end()
     }
 
     /// Ends once the lease is held.
@@ -39,7 +48,7 @@ impl Lease {
         let term = self.0.as_ref().map(watch::Sender::subscribe);
         Box::pin(async {
             let Some(mut term) = term else { return };
-            let is_held = |term: &Term| matches!(*term, Term::Until(end) if Instant::now() < end);
+            let is_held = |term: &Term| term.end().is_some_and(|end| Instant::now() < end);
             if term.wait_for(is_held).await.is_err() {
                 pending().await
             }

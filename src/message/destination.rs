@@ -20,6 +20,7 @@ impl DestinationKind {
     pub(crate) const ALL: [Self; 4] = [Self::Queue, Self::Topic, Self::TempQueue, Self::TempTopic];
 
     /// As in `temp-queue`.
+    #[cfg(feature = "admin")]
     pub(crate) fn name(self) -> &'static str {
         self.prefix().trim_end_matches("://")
     }
@@ -140,6 +141,7 @@ impl Destination {
     }
 
     /// Whether this name, pattern or list covers a member of `sent`, a name or a list.
+    #[cfg(feature = "admin")]
     pub(crate) fn overlaps(&self, sent: &Self) -> bool {
         if !self.is_composite() && !sent.is_composite() {
             return self.covers(sent);

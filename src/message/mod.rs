@@ -179,6 +179,7 @@ impl Message {
 
     /// About its size once its body is decoded. Deflate can shrink a body a thousandfold, so this
     /// is an eighth of the truth at worst.
+    #[cfg(feature = "admin")]
     pub fn size_to_show(&self) -> usize {
         let is_compressed = matches!(self.body, Body::OpenWire { compressed: true, .. });
         self.size() + if is_compressed { 128 * self.body.encoded_len() } else { 0 }

@@ -13,6 +13,7 @@ mod keys;
 mod lexer;
 mod like;
 mod limits;
+#[cfg(feature = "admin")]
 mod mismatch;
 mod operand;
 mod pattern;
@@ -25,6 +26,7 @@ lalrpop_util::lalrpop_mod!(grammar, "/selector.rs");
 pub use error::SelectorError;
 pub use index::SelectorIndex;
 pub use limits::TURN_STEPS;
+#[cfg(feature = "admin")]
 pub use mismatch::mismatch;
 
 use parking_lot::Mutex;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{BacklogId, Branch, Definition, Due, Entry, Lanes, Marks, Position, Schedule, Shelf};
 use crate::{
     command::Xid,
-    message::{Message, ProducerId, Text},
+    message::{Message, ProducerId},
 };
 
 /// One part of an atomic write. Changing what is not there does nothing.
@@ -22,8 +22,10 @@ pub enum Change {
     Mark(BacklogId, Shelf, Position, Marks),
     Remove(BacklogId, Shelf, Position),
     /// Removes every message in these spans, from both shelves.
+    #[cfg(any(feature = "admin", feature = "postgres", test))]
     Clear(BacklogId, Vec<Range<Position>>),
     /// Whether its deliveries are paused. Deleting the backlog forgets that.
+    #[cfg(any(feature = "admin", test))]
     Pause(BacklogId, bool),
     /// See [`Tally::horizon`](super::Tally::horizon).
     Horizon(BacklogId, Box<Lanes>),
@@ -35,7 +37,8 @@ pub enum Change {
     Schedule(Due, Option<Box<Schedule>>),
     /// For a copy: the broker's id from the next start on, and an id of the last run, which must
     /// not be an earlier one than this store's own.
-    Identity(Text, u64),
+    #[cfg(feature = "cli")]
+    Identity(crate::message::Text, u64),
 }
 
 impl Change {

@@ -18,6 +18,7 @@ impl BacklogId {
         format!("{}{}", Self::SUBSCRIPTION, self.0)
     }
 
+    #[cfg(feature = "admin")]
     pub fn of_subscription(name: &str) -> Option<Self> {
         name.strip_prefix(Self::SUBSCRIPTION)?.parse().ok().map(Self)
     }

@@ -16,6 +16,7 @@ mod tests;
 use std::{future::pending, ops::Range, path::Path};
 
 use futures::{FutureExt, future::BoxFuture};
+#[cfg(any(feature = "admin", test))]
 use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 
@@ -50,6 +51,7 @@ pub trait Store: Send + Sync {
 
     /// A data folder that holds all that was committed before, and in which every message is
     /// marked as possibly delivered. A backup that fails does not stop the store.
+    #[cfg(any(feature = "admin", test))]
     fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>>;
 
     /// Clients may be told things only while it is held.

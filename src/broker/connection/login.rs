@@ -9,6 +9,7 @@ use crate::{
 
 impl Connection {
     /// For one who has logged in elsewhere. The registry does not list it.
+    #[cfg(feature = "admin")]
     pub fn acting_for(mut self, login: Login, identity: Identity) -> Self {
         (self.login, self.is_client) = (Some((login, identity)), false);
         self

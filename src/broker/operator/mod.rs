@@ -16,7 +16,7 @@ pub use self::{
     picking::{Action, Pick},
     scan::{Browsed, Shown},
 };
-use super::{Core, Identity, hub::Hub, registry::Backlogged};
+use super::{Core, access::Identity, hub::Hub, registry::Backlogged};
 use crate::{
     command::{Cause, Refusal},
     config::Permission,

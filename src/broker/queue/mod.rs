@@ -6,7 +6,6 @@
 mod inspection;
 
 use std::{
-    collections::VecDeque,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -16,7 +15,6 @@ use actix::{
     WrapFuture,
 };
 use foldhash::HashMap;
-use tokio::sync::oneshot;
 
 use super::{
     dead_letter,
@@ -26,10 +24,9 @@ use super::{
     latch::Latch,
     meter::{Meter, Outflow},
     session::{Session, Supply},
-    tail::Taps,
 };
 use crate::{
-    backlog::{Backlog, Command, ConsumerKey, Done, Effects, Keep, Round, Rules, Terms},
+    backlog::{Backlog, Command, ConsumerKey, Effects, Keep, Round, Rules, Terms},
     command::{Cause, Counters, Pace},
     config::{Policy, WhenFull},
     message::{Destination, Message, Timestamp},
@@ -60,6 +57,7 @@ pub struct About {
 }
 
 impl About {
+    #[cfg(feature = "admin")]
     pub fn counters(&self) -> Counters {
         self.meter.read()
     }
@@ -134,8 +132,10 @@ pub struct Queue {
     deferred: Vec<Latch>,
     timer: Option<(Timestamp, SpawnHandle)>,
     has_spilled: bool,
-    chores: VecDeque<oneshot::Sender<Done>>,
-    taps: Taps,
+    #[cfg(any(feature = "admin", test))]
+    chores: std::collections::VecDeque<tokio::sync::oneshot::Sender<crate::backlog::Done>>,
+    #[cfg(feature = "admin")]
+    taps: super::tail::Taps,
     /// Of a subscription's topic.
     topic_meter: Option<Meter>,
     outflow: Arc<Outflow>,
@@ -170,8 +170,10 @@ impl Queue {
             deferred: Vec::new(),
             timer: None,
             has_spilled: false,
-            chores: VecDeque::new(),
-            taps: Taps::default(),
+            #[cfg(any(feature = "admin", test))]
+            chores: Default::default(),
+            #[cfg(feature = "admin")]
+            taps: Default::default(),
             topic_meter,
             outflow: outflow.clone(),
             reported: Counters::default(),
@@ -197,10 +199,12 @@ impl Queue {
     ) {
         let now = self.hub.now();
         for command in commands {
-            match &command {
-                Command::Detach(key, _) => drop(self.sessions.remove(key)),
-                Command::Stored(entries) => self.taps.feed(entries.iter().map(|it| &it.message)),
-                _ => {}
+            if let Command::Detach(key, _) = &command {
+                self.sessions.remove(key);
+            }
+            #[cfg(feature = "admin")]
+            if let Command::Stored(entries) = &command {
+                self.taps.feed(entries.iter().map(|it| &it.message));
             }
             self.backlog.apply(command, now);
         }
@@ -225,7 +229,16 @@ impl Queue {
     }
 
     fn perform(&mut self, effects: Effects, latches: Vec<Latch>, context: &mut Context<Self>) {
-        let Effects { changes, horizon, discards, read, rounds, drained, done } = effects;
+        let Effects {
+            changes,
+            horizon,
+            discards,
+            read,
+            rounds,
+            drained,
+            #[cfg(any(feature = "admin", test))]
+            done,
+        } = effects;
         let spills = changes.iter().any(|change| matches!(change, Change::Spill(..)));
         if !changes.is_empty() {
             self.hub.store.write(changes);
@@ -257,6 +270,7 @@ impl Queue {
             }));
         }
         rounds.into_iter().for_each(|round| self.deliver(round, context));
+        #[cfg(any(feature = "admin", test))]
         for done in done {
             self.chores.pop_front().map(|asker| asker.send(done));
         }

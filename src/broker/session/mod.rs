@@ -28,7 +28,7 @@ use crate::{
     backlog::{ConsumerKey, Handout, Terms, Verdict},
     command::{Ack, Cause, Consume, ConsumerId, Credit, Pace, Refusal, Wait},
     message::Message,
-    store::{BacklogId, Ticket},
+    store::BacklogId,
 };
 
 /// A connection's own number for one of its open transactions.
@@ -67,13 +67,15 @@ pub enum Task {
         closing: bool,
     },
     /// Asks for a copy of what its transactions hold.
+    #[cfg(feature = "admin")]
     Show(oneshot::Sender<Transacted>),
     /// Passes the latch to every backlog.
     Flush,
 }
 
 /// Sends and acks.
-pub type Transacted = (Vec<Arc<Message>>, Vec<(BacklogId, Ticket)>);
+#[cfg(feature = "admin")]
+pub type Transacted = (Vec<Arc<Message>>, Vec<(BacklogId, crate::store::Ticket)>);
 
 pub struct Opening {
     pub id: ConsumerId,
@@ -164,6 +166,7 @@ impl Session {
                 });
             }
             Task::Restore { key, unacked, closing } => self.restore(key, unacked, closing, latch),
+            #[cfg(feature = "admin")]
             Task::Show(answer) => {
                 let buffers = || self.transactions.values();
                 let sends = buffers().flat_map(|it| it.sends.iter().cloned()).collect();
@@ -254,6 +257,7 @@ impl Session {
     }
 }
 
+#[cfg(feature = "admin")]
 pub async fn transacted(session: &Addr<Session>) -> Transacted {
     let (answer, answered) = oneshot::channel();
     session.do_send(Tasks { tasks: vec![Task::Show(answer)], latch: None });

@@ -11,7 +11,7 @@ use super::columns::{by_lane, join, signed, split, text};
 use crate::{
     message::Message,
     store::{
-        BacklogId, Change, Definition, Position, RUN_BITS, Shelf,
+        BacklogId, Change, Definition, Position, Shelf,
         encoding::{encode, encode_into},
     },
 };
@@ -118,6 +118,7 @@ impl Batch {
                         }
                     }
                 }
+                #[cfg(any(feature = "admin", test))]
                 Change::Pause(id, paused) => batch.pauses.extend([(signed(id.0), paused)]),
                 Change::Horizon(id, ref lanes) => {
                     batch.horizons.extend([(signed(id.0), encode(lanes))])
@@ -129,9 +130,12 @@ impl Batch {
                     _ = producers.insert(encode(id), (id, stored))
                 }
                 Change::Schedule(due, ref schedule) => _ = schedules.insert(due, schedule),
+                #[cfg(feature = "cli")]
                 Change::Identity(ref broker_id, last_id) => {
-                    batch.identity =
-                        (Some(broker_id.to_string()), Some(signed(last_id >> RUN_BITS)));
+                    batch.identity = (
+                        Some(broker_id.to_string()),
+                        Some(signed(last_id >> crate::store::RUN_BITS)),
+                    );
                 }
             }
         }

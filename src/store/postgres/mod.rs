@@ -29,6 +29,7 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
+#[cfg(any(feature = "admin", test))]
 use tempfile::TempDir;
 use tokio::{
     runtime,
@@ -193,6 +194,7 @@ impl Store for Postgres {
         self.query(|answer| Query::Due(within, answer))
     }
 
+    #[cfg(any(feature = "admin", test))]
     fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>> {
         let advice = "this broker's store is PostgreSQL, so use `pg_dump --schema postino`";
         async { Err(StoreError::NoBackup(advice.into())) }.boxed()

@@ -7,13 +7,11 @@ use tempfile::TempDir;
 
 use super::{
     database::{Database, encode, scan},
-    folder::{self, DATABASE, Folder},
+    folder::{self, BACKUP_PREFIX, DATABASE, Folder},
     keys,
     recovery::Identity,
 };
 use crate::store::{StoreError, Tally};
-
-const PREFIX: &str = ".backup-";
 
 /// The original goes on after the backup. Skipping its next runs keeps the two from sharing ids.
 const SKIPPED_RUNS: u64 = 1024;
@@ -23,7 +21,7 @@ pub fn take(database: &Database, data: &Path) -> Result<TempDir, StoreError> {
 }
 
 fn copy(database: &Database, data: &Path) -> Result<TempDir, Box<dyn Error>> {
-    let backup = tempfile::Builder::new().prefix(PREFIX).tempdir_in(data)?;
+    let backup = tempfile::Builder::new().prefix(BACKUP_PREFIX).tempdir_in(data)?;
     let (folder, files) = (Folder::claim(backup.path())?, backup.path().join(DATABASE));
     fs::remove_dir(&files)?;
     // It flushes both families as one, so the tables end at a whole write. The logs were copied
@@ -47,13 +45,4 @@ fn copy(database: &Database, data: &Path) -> Result<TempDir, Box<dyn Error>> {
     drop(copy);
     folder.establish(written)?;
     Ok(backup)
-}
-
-/// Of backups that a kill has cut short.
-pub fn remove_leftovers(data: &Path) {
-    for entry in fs::read_dir(data).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
-    }
 }

@@ -4,8 +4,7 @@ use std::{ops::Range, path::Path};
 
 use rocksdb::{
     BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType,
-    DBRecoveryMode, ErrorKind, Options, ReadOptions, Snapshot, WriteBatch, WriteOptions,
-    properties,
+    ErrorKind, Options, ReadOptions, Snapshot, WriteBatch, WriteOptions, properties,
 };
 use serde::de::DeserializeOwned;
 
@@ -24,9 +23,11 @@ const BODIES: &str = "bodies";
 #[derive(Clone, Copy)]
 pub enum Rigour {
     /// As little as can be: bad records in a log are skipped.
+    #[cfg(any(feature = "cli", test, fuzzing))]
     Lenient,
     Strict,
     /// A bad head or index in any table too.
+    #[cfg(any(feature = "cli", test, fuzzing))]
     EveryTable,
 }
 
@@ -45,10 +46,12 @@ impl Database {
         let mut options = Self::options()?;
         options.set_wal_dir(logs);
         match rigour {
+            #[cfg(any(feature = "cli", test, fuzzing))]
             Rigour::Lenient => {
-                options.set_wal_recovery_mode(DBRecoveryMode::SkipAnyCorruptedRecord)
+                options.set_wal_recovery_mode(rocksdb::DBRecoveryMode::SkipAnyCorruptedRecord)
             }
             Rigour::Strict => {}
+            #[cfg(any(feature = "cli", test, fuzzing))]
             Rigour::EveryTable => options.set_max_open_files(-1),
         }
         Ok(Self(DB::open_cf_descriptors_read_only(&options, tables, Self::descriptors(), false)?))

@@ -14,6 +14,7 @@ pub const FORMAT_FILE: &str = "postino.format";
 const FORMAT_PREFIX: &str = "postino store format ";
 pub const SYNCED_FILE: &str = "synced";
 pub const DATABASE: &str = "rocksdb";
+pub const BACKUP_PREFIX: &str = ".backup-";
 
 /// Holds the folder's lock until it is dropped.
 pub struct Folder {
@@ -113,6 +114,7 @@ pub fn has_format(folder: &Path) -> Result<bool, StoreError> {
 }
 
 /// Keeps brokers out of a folder while it is read, and writes nothing.
+#[cfg(any(feature = "cli", test, fuzzing))]
 pub fn borrow(folder: &Path) -> Result<Option<File>, StoreError> {
     if !is_store(folder) {
         return Err(StoreError::Absent(folder.into()));
@@ -177,4 +179,13 @@ fn missing(file: &Path) -> StoreError {
 
 fn garbled(file: &Path) -> StoreError {
     StoreError::Damaged(format!("{} is garbled", file.display()))
+}
+
+/// Those that a kill has cut short.
+pub fn remove_backups(data: &Path) {
+    for entry in fs::read_dir(data).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(BACKUP_PREFIX.as_bytes()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }

@@ -37,6 +37,7 @@ pub struct Log {
     /// It holds writes that continue from the tables.
     pub continues: bool,
     /// The last write that can be read in it, gap or no gap.
+    #[cfg(any(feature = "cli", test, fuzzing))]
     pub newest: Option<u64>,
 }
 
@@ -53,7 +54,14 @@ pub fn follow(database: &Path, flushed: u64) -> Result<(Vec<Log>, u64), StoreErr
             }
         });
         read.map_err(unreadable(&file))?;
-        logs.push(Log { number, file, good_bytes, continues: reached > before, newest });
+        logs.push(Log {
+            number,
+            file,
+            good_bytes,
+            continues: reached > before,
+            #[cfg(any(feature = "cli", test, fuzzing))]
+            newest,
+        });
     }
     Ok((logs, reached))
 }

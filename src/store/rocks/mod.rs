@@ -3,6 +3,7 @@
 //! RocksDB's cost is per key, so messages are gathered: see [`page`].
 
 mod audit;
+#[cfg(any(feature = "admin", test))]
 mod backup;
 mod database;
 mod editor;
@@ -15,6 +16,7 @@ mod log;
 mod page;
 mod reader;
 mod recovery;
+#[cfg(any(feature = "cli", test, fuzzing))]
 pub mod salvage;
 mod syncer;
 #[cfg(test)]
@@ -25,12 +27,13 @@ mod writer;
 
 use std::{
     ops::Range,
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
     thread::{self, JoinHandle},
 };
 
 use futures::{FutureExt, future::BoxFuture};
+#[cfg(any(feature = "admin", test))]
 use tempfile::TempDir;
 use tokio::sync::{mpsc, oneshot};
 
@@ -56,7 +59,7 @@ pub fn open(path: &Path) -> Result<Opened, StoreError> {
         audit::audit(path)?.iter().try_for_each(Log::cut)?;
     }
     let database = Database::open(&path.join(folder::DATABASE), create)?;
-    backup::remove_leftovers(path);
+    folder::remove_backups(path);
     let recovered = recovery::recover(&database)?;
     if folder.is_new {
         folder.establish(database.last_write()?)?;
@@ -71,14 +74,21 @@ pub fn open(path: &Path) -> Result<Opened, StoreError> {
     let thread = thread::Builder::new().name("postino-write".into());
     let thread =
         thread.spawn(|| writer.run()).map_err(|error| StoreError::Failed(error.to_string()))?;
-    let store = Rocks { inbox, gauge, folder: path.into(), thread: Some(thread) };
+    let store = Rocks {
+        inbox,
+        gauge,
+        #[cfg(any(feature = "admin", test))]
+        folder: path.into(),
+        thread: Some(thread),
+    };
     Ok(Opened { store: Box::new(store), progress, recovered })
 }
 
 struct Rocks {
     inbox: Arc<Inbox>,
     gauge: Arc<Gauge>,
-    folder: PathBuf,
+    #[cfg(any(feature = "admin", test))]
+    folder: std::path::PathBuf,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -115,6 +125,7 @@ impl Store for Rocks {
         self.query(move |database| reader::due(database, within))
     }
 
+    #[cfg(any(feature = "admin", test))]
     fn backup(&self) -> BoxFuture<'static, Result<TempDir, StoreError>> {
         let folder = self.folder.clone();
         self.query(move |database| Ok(backup::take(database, &folder)))

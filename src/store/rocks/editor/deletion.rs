@@ -70,6 +70,7 @@ impl Edit<'_> {
         Ok(rest)
     }
 
+    #[cfg(any(feature = "admin", feature = "postgres", test))]
     pub(super) fn clear_span(
         &mut self,
         backlog: BacklogId,

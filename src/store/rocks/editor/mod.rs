@@ -13,16 +13,17 @@ use foldhash::{HashMap, HashSet};
 use rocksdb::WriteBatch;
 
 use self::repack::Thinned;
+#[cfg(feature = "cli")]
+use super::{super::RUN_BITS, recovery::Identity};
 use super::{
     database::{Database, encode, encode_into, scan},
     keys,
     page::{self, PACK_BYTES, PackId, Page, Slot},
-    recovery::Identity,
     waste::{self, Region, Waste},
 };
 use crate::{
     message::Message,
-    store::{BacklogId, Change, Marks, Position, RUN_BITS, Shelf, StoreError, Tally},
+    store::{BacklogId, Change, Marks, Position, Shelf, StoreError, Tally},
 };
 
 /// Busy backlogs work on a few pages each. Past this many, the cache starts afresh.
@@ -146,9 +147,11 @@ impl Edit<'_> {
                 self.mark(backlog, shelf, position, marks)?;
             }
             Change::Remove(backlog, shelf, position) => self.remove(backlog, shelf, position)?,
+            #[cfg(any(feature = "admin", feature = "postgres", test))]
             Change::Clear(backlog, ref spans) => {
                 spans.iter().try_for_each(|span| self.clear_span(backlog, span))?;
             }
+            #[cfg(any(feature = "admin", test))]
             Change::Pause(backlog, paused) => {
                 let record =
                     (paused && self.editor.tallies.contains_key(&backlog)).then(|| encode(&()));
@@ -169,6 +172,7 @@ impl Edit<'_> {
                 let record = (!stored.is_empty()).then(|| encode(stored));
                 set(database.index(), keys::named(keys::PRODUCER, producer), record);
             }
+            #[cfg(feature = "cli")]
             Change::Identity(ref broker_id, last_id) => {
                 let identity =
                     Identity { broker_id: broker_id.clone(), runs: (last_id >> RUN_BITS) + 1 };
