@@ -5,6 +5,7 @@ import static postino.bench.broker.Contestant.POSTINO;
 
 import java.io.IOException;
 import java.nio.file.Files;
+import java.security.GeneralSecurityException;
 import java.sql.SQLException;
 import java.util.EnumMap;
 import java.util.List;
@@ -12,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import postino.bench.broker.Broker;
 import postino.bench.broker.Contestant;
+import postino.bench.broker.Credentials;
 import postino.bench.broker.Protocol;
 import postino.bench.broker.Server;
 import postino.bench.measure.Disk;
@@ -47,14 +49,17 @@ final class Contest {
     }
 
     /** Returns whether every run counted. */
-    boolean run() throws IOException, SQLException {
+    boolean run() throws IOException, SQLException, GeneralSecurityException {
+        Disk.requireReal(Files.createDirectories(options.data));
+        if (options.secure) {
+            Credentials.make(options.data);
+        }
         List<Heat> heats = options.protocols.stream()
                 .flatMap(protocol -> Catalog.select(options.workloads).stream().map(workload -> new Heat(workload, protocol)))
                 .toList();
         if (heats.stream().allMatch(heat -> heat.contestants.isEmpty())) {
             throw new IllegalArgumentException("none of these brokers can run these workloads by these protocols");
         }
-        Disk.requireReal(Files.createDirectories(options.data));
         for (Heat heat : heats) {
             heat.run();
             // What is done survives an interruption.

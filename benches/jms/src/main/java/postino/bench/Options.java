@@ -33,6 +33,9 @@ final class Options {
             description = "postgres keeps ActiveMQ's and postino's messages in one PostgreSQL server.")
     Store store;
 
+    @Option(names = "--secure", description = "TLS for all brokers, and a login for postino.")
+    boolean secure;
+
     @Option(names = "--runs", paramLabel = "N", description = "Runs of each workload on each broker.")
     int runs = 3;
 

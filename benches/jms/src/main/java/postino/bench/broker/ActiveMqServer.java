@@ -27,7 +27,7 @@ public final class ActiveMqServer {
         broker.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(70);
         TransportConnector amqp = listen(broker, "amqp", "&wireFormat.allowNonSaslConnections=true");
         TransportConnector stomp = listen(broker, "stomp", "");
-        TransportConnector openWire = listen(broker, "tcp", "");
+        TransportConnector openWire = listen(broker, Credentials.scheme(), "");
         broker.start();
 
         announce("amqp", amqp);
@@ -62,6 +62,6 @@ public final class ActiveMqServer {
     }
 
     private static void announce(String word, TransportConnector connector) throws Exception {
-        System.out.println(word + " tcp://127.0.0.1:" + connector.getServer().getSocketAddress().getPort());
+        System.out.println(word + " " + Credentials.scheme() + "://127.0.0.1:" + connector.getServer().getSocketAddress().getPort());
     }
 }

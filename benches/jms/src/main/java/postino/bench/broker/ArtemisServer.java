@@ -37,7 +37,7 @@ public final class ArtemisServer {
                 .setPageSyncTimeout(timeout)
                 .setMaxRedeliveryRecords(1)
                 .addAddressSetting("#", addresses)
-                .addAcceptorConfiguration("all", ACCEPTOR);
+                .addAcceptorConfiguration("all", ACCEPTOR + ";sslEnabled=" + Credentials.inUse());
 
         ActiveMQServer server = ActiveMQServers.newActiveMQServer(config);
         server.start();
@@ -46,7 +46,8 @@ public final class ArtemisServer {
             System.exit(1);
         }
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server)));
-        System.out.println("listen tcp://127.0.0.1:" + server.getRemotingService().getAcceptor("all").getActualPort());
+        System.out.println("listen " + Credentials.scheme() + "://127.0.0.1:"
+                + server.getRemotingService().getAcceptor("all").getActualPort());
         Thread.currentThread().join();
     }
 

@@ -21,14 +21,20 @@ public enum Broker {
                     "-Djava.library.path=" + System.getProperty("java.library.path"), ArtemisServer.class.getName(),
                     data.toString(), Integer.toString(ArtemisJournal.bufferTimeoutNanos(data.getParent())));
             case STAND_IN -> java("-XX:+UseSerialGC", "-cp", ours, StandIn.class.getName());
-            case POSTINO -> List.of(System.getenv().getOrDefault("POSTINO_BIN", "postino"), "serve",
-                    "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0",
+            case POSTINO -> List.of(postino(), "serve", "--listen", Credentials.scheme() + "://127.0.0.1:0", "--admin", "127.0.0.1:0",
                     database == null ? "--data=" + data : "--store=" + database.url());
         });
         if (database != null && this == ACTIVEMQ) {
             command.add(database.jdbcUrl());
         }
+        if (Credentials.inUse() && this == POSTINO) {
+            command.add("--config=" + Credentials.config());
+        }
         return command;
+    }
+
+    static String postino() {
+        return System.getenv().getOrDefault("POSTINO_BIN", "postino");
     }
 
     private static List<String> java(String... arguments) {
@@ -37,6 +43,7 @@ public enum Broker {
                 "-XX:-UseDynamicNumberOfCompilerThreads",
                 // Below this level Artemis audits every message, which its distribution turns off.
                 "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"));
+        command.addAll(Credentials.javaOptions());
         command.addAll(List.of(arguments));
         return command;
     }

@@ -28,6 +28,9 @@ public enum Contestant {
     }
 
     public boolean speaks(Protocol protocol) {
+        if (Credentials.inUse() && (this == STAND_IN || protocol != Protocol.JMS)) {
+            return false;
+        }
         return switch (this) {
             // The lean client is the same for all, so Artemis needs only one turn with it.
             case ARTEMIS_OPENWIRE -> protocol == Protocol.JMS;
@@ -45,6 +48,16 @@ public enum Contestant {
         return this == ARTEMIS ? core(url) : configured(new ActiveMQXAConnectionFactory(with(url, options)));
     }
 
+    /** Artemis counts bytes, and its window of one byte holds one message. */
+    public static ConnectionFactory withPrefetch(ConnectionFactory factory, int prefetch) {
+        if (factory instanceof ActiveMQConnectionFactory classic) {
+            classic.getPrefetchPolicy().setAll(prefetch);
+        } else {
+            ((org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory) factory).setConsumerWindowSize(prefetch);
+        }
+        return factory;
+    }
+
     /** A topic's name or pattern, as this client spells it. */
     public String spell(String topic) {
         return this == ARTEMIS ? topic.replace('>', '#') : topic;
@@ -60,10 +73,15 @@ public enum Contestant {
     }
 
     private static org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory core(String url) {
-        return new org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory(url + "?cacheDestinations=true");
+        return new org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory(
+                url.replace("ssl:", "tcp:") + "?cacheDestinations=true&sslEnabled=" + url.startsWith("ssl:"));
     }
 
     private <F extends ActiveMQConnectionFactory> F configured(F factory) {
+        if (this == POSTINO && Credentials.inUse()) {
+            factory.setUserName(Credentials.USER);
+            factory.setPassword(Credentials.PASSWORD);
+        }
         if (this == ARTEMIS_OPENWIRE) {
             // Artemis ships with advisories off, and a client that waits for them cannot reply to a temporary queue.
             factory.setWatchTopicAdvisories(false);

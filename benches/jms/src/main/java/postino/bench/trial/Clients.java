@@ -1,11 +1,13 @@
 package postino.bench.trial;
 
 import jakarta.jms.Connection;
+import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
 import jakarta.jms.XAConnection;
 import java.util.ArrayDeque;
 import java.util.Queue;
+import postino.bench.broker.Contestant;
 
 /** Opens a run's JMS connections, already started, and closes them together. */
 public final class Clients {
@@ -16,8 +18,16 @@ public final class Clients {
         this.trial = trial;
     }
 
+    public ConnectionFactory factory() {
+        return trial.contestant.factory(trial.server.url(), trial.settings.urlOptions());
+    }
+
     public Connection connect() throws JMSException {
-        return start(trial.contestant.factory(trial.server.url(), trial.settings.urlOptions()).createConnection());
+        return start(factory().createConnection());
+    }
+
+    public Connection connect(int prefetch) throws JMSException {
+        return start(Contestant.withPrefetch(factory(), prefetch).createConnection());
     }
 
     /** A session that acknowledges automatically, on a connection of its own. */

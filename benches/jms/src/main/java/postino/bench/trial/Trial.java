@@ -131,6 +131,21 @@ public final class Trial {
         });
     }
 
+    /** For a consumer with no prefetch, which cannot have a listener. It ends when the consumer is closed. */
+    public void pull(MessageConsumer consumer, Handler handler) {
+        new Thread(() -> {
+            try {
+                for (Message message; (message = consumer.receive()) != null; ) {
+                    handler.handle(message);
+                }
+            } catch (Exception e) {
+                if (!(e instanceof JMSException) || sending || ledger.missing() > 0) {
+                    fail(e);
+                }
+            }
+        }, "puller").start();
+    }
+
     /** Runs a sender on a thread of its own. */
     public void spawn(Step sender) {
         var thread = new Thread(() -> {

@@ -1,5 +1,6 @@
 package postino.bench.workload;
 
+import jakarta.jms.Connection;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -15,15 +16,30 @@ import postino.bench.trial.Trial;
  *
  * @param receivesPerCommit 0 for consumers that acknowledge automatically
  */
-public record Flow(int producers, Sending sending, int bodyBytes, Route route, int receivesPerCommit) implements Script {
+public record Flow(int producers, Sending sending, int bodyBytes, Route route, int receivesPerCommit, Twist twist)
+        implements Script {
     private static final int MOST_CONSUMER_CONNECTIONS = 10;
+
+    /** A departure from the defaults, which only the stock clients make. */
+    enum Twist { NONE, PRIORITIES, TIME_TO_LIVE, PREFETCH_0, PREFETCH_1, CONNECTION_EACH }
+
+    Flow(int producers, Sending sending, int bodyBytes, Route route, int receivesPerCommit) {
+        this(producers, sending, bodyBytes, route, receivesPerCommit, Twist.NONE);
+    }
 
     Flow(int producers, Sending sending, int bodyBytes, Route route) {
         this(producers, sending, bodyBytes, route, 0);
     }
 
+    Flow with(Twist twist) {
+        return new Flow(producers, sending, bodyBytes, route, receivesPerCommit, twist);
+    }
+
     @Override
     public boolean suits(Contestant contestant, Protocol protocol) {
+        if (twist != Twist.NONE || !route.isPlain()) {
+            return protocol == Protocol.JMS && contestant != Contestant.STAND_IN;
+        }
         return switch (protocol) {
             case JMS -> sending.window() == 1;
             case OPENWIRE -> true;
@@ -59,10 +75,17 @@ public record Flow(int producers, Sending sending, int bodyBytes, Route route, i
         var consumers = new JmsConsumers(trial, this, ledger, number -> {});
         List<Trial.Step> steps = new ArrayList<>();
         for (int i = 0; i < producers; i++) {
-            var producer = new JmsProducer(trial, this, ledger);
+            var producer = twist == Twist.CONNECTION_EACH ? null : new JmsProducer(trial, this, ledger);
             steps.add(() -> {
                 ledger.awaitRoom();
-                producer.sendUnit(ledger.issue(sending.unit(), Integer.MAX_VALUE));
+                int first = ledger.issue(sending.unit(), Integer.MAX_VALUE);
+                if (producer != null) {
+                    producer.sendUnit(first);
+                    return;
+                }
+                try (Connection connection = trial.clients.factory().createConnection()) {
+                    new JmsProducer(trial, this, ledger, connection.createSession()).sendUnit(first);
+                }
             });
         }
         trial.repeat(steps);

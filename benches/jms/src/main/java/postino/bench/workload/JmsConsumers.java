@@ -23,7 +23,11 @@ final class JmsConsumers {
     JmsConsumers(Trial trial, Flow flow, Ledger ledger, IntConsumer onArrival) throws JMSException {
         var sessions = new Session[flow.consumerConnections()];
         for (int i = 0; i < sessions.length; i++) {
-            connections.add(trial.clients.connect());
+            connections.add(switch (flow.twist()) {
+                case PREFETCH_0 -> trial.clients.connect(0);
+                case PREFETCH_1 -> trial.clients.connect(1);
+                default -> trial.clients.connect();
+            });
         }
         for (int i = 0; i < flow.route().consumers(); i++) {
             int consumer = i;
@@ -33,14 +37,20 @@ final class JmsConsumers {
             }
             Session session = sessions[place];
             var received = new int[1];
-            trial.listen(subscribe(trial, flow.route(), session, consumer), message -> {
+            MessageConsumer subscribed = subscribe(trial, flow.route(), session, consumer);
+            Trial.Handler handler = message -> {
                 int number = ledger.numberOf(message);
                 onArrival.accept(number);
                 flow.deliver(ledger, number, consumer);
                 if (flow.receivesPerCommit() > 0 && ++received[0] % flow.receivesPerCommit() == 0) {
                     session.commit();
                 }
-            });
+            };
+            if (flow.twist() == Flow.Twist.PREFETCH_0) {
+                trial.pull(subscribed, handler);
+            } else {
+                trial.listen(subscribed, handler);
+            }
         }
     }
 

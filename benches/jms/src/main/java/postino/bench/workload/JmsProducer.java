@@ -7,6 +7,7 @@ import jakarta.jms.Message;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.XASession;
+import java.util.concurrent.TimeUnit;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
@@ -17,20 +18,26 @@ import postino.bench.trial.Trial;
 final class JmsProducer {
     private final Sending sending;
     private final Route route;
+    private final Flow.Twist twist;
     private final Ledger ledger;
     private final Session session;
     private final Destination[] targets;
     private final MessageProducer producer;
 
     JmsProducer(Trial trial, Flow flow, Ledger ledger) throws JMSException {
-        this.sending = flow.sending();
-        this.route = flow.route();
-        this.ledger = ledger;
-        session = switch (sending.mode()) {
+        this(trial, flow, ledger, switch (flow.sending().mode()) {
             case TRANSIENT, DURABLE -> trial.clients.session();
             case TRANSACTED -> trial.clients.connect().createSession(true, Session.SESSION_TRANSACTED);
             case XA -> trial.clients.connectXa().createXASession();
-        };
+        });
+    }
+
+    JmsProducer(Trial trial, Flow flow, Ledger ledger, Session session) throws JMSException {
+        this.sending = flow.sending();
+        this.route = flow.route();
+        this.twist = flow.twist();
+        this.ledger = ledger;
+        this.session = session;
         targets = new Destination[route.targets()];
         for (int i = 0; i < targets.length; i++) {
             String name = route.target(trial.name, i);
@@ -38,6 +45,7 @@ final class JmsProducer {
         }
         producer = session.createProducer(targets.length == 1 ? targets[0] : null);
         producer.setDeliveryMode(sending.persistent() ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
+        producer.setTimeToLive(twist == Flow.Twist.TIME_TO_LIVE ? TimeUnit.MINUTES.toMillis(1) : 0);
     }
 
     /** Sends one unit, numbered from {@code first}, and waits for whatever confirms it. */
@@ -68,8 +76,9 @@ final class JmsProducer {
 
     private void send(int number) throws JMSException {
         Message message = ledger.message(session, number);
-        if (route.property() != null) {
-            message.setStringProperty(route.property(), Route.label(number % route.keys()));
+        route.mark(message, number % route.keys());
+        if (twist == Flow.Twist.PRIORITIES) {
+            producer.setPriority(number % 10);
         }
         if (targets.length == 1) {
             producer.send(message);

@@ -1,5 +1,8 @@
 package postino.bench.workload;
 
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+
 /** How messages find their consumers. The defaults describe one shared queue, which has the run's name. */
 public interface Route {
     String GROUP = "JMSXGroupID";
@@ -51,11 +54,50 @@ public interface Route {
         return "key-" + key;
     }
 
+    default void mark(Message message, int key) throws JMSException {
+        if (property() != null) {
+            message.setStringProperty(property(), label(key));
+        }
+    }
+
     default boolean reaches(int number, int consumer) {
         return true;
     }
 
+    /** Whether the lean client and the stand-in know it. */
+    default boolean isPlain() {
+        return true;
+    }
+
     record Queue(int consumers) implements Route {}
+
+    /** A queue for each consumer. */
+    record Queues(int consumers) implements Keyed {
+        @Override
+        public boolean onTopic() {
+            return false;
+        }
+
+        @Override
+        public int targets() {
+            return consumers;
+        }
+
+        @Override
+        public String target(String run, int target) {
+            return "jobs." + target;
+        }
+
+        @Override
+        public String source(String run, int consumer) {
+            return target(run, consumer);
+        }
+
+        @Override
+        public boolean isPlain() {
+            return false;
+        }
+    }
 
     record Groups(int consumers, int keys) implements Route {
         @Override
@@ -115,6 +157,32 @@ public interface Route {
         @Override
         public String property() {
             return "TEAM";
+        }
+    }
+
+    /** One topic, on which each subscriber selects its own region by a prefix, or else its own band of prices. */
+    record Inexact(int consumers, boolean like) implements Keyed {
+        @Override
+        public String target(String run, int target) {
+            return "offers";
+        }
+
+        @Override
+        public String selector(int consumer) {
+            return like
+                    ? "REGION LIKE '%s.%%'".formatted(Route.label(consumer))
+                    : "PRICE >= %d AND PRICE < %d".formatted(10 * consumer, 10 * consumer + 10);
+        }
+
+        @Override
+        public void mark(Message message, int key) throws JMSException {
+            message.setStringProperty("REGION", Route.label(key) + ".north");
+            message.setIntProperty("PRICE", 10 * key + 5);
+        }
+
+        @Override
+        public boolean isPlain() {
+            return false;
         }
     }
 
