@@ -1,11 +1,11 @@
 //! Finds the subscribers that want a message, by hashing on the equalities in their selectors.
 
-use std::{hash::Hash, sync::Arc};
+use std::{borrow::Cow, hash::Hash, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Selector, TURN_STEPS,
+    Selector, TURN_STEPS, coarse,
     compile::{Node, Program},
     evaluate::Subject,
     headers::{Field, HEADERS},
@@ -52,7 +52,7 @@ struct Filing {
 /// Equalities of which one must hold for a condition to be true.
 #[derive(Default)]
 struct Guards<'a> {
-    any_of: Vec<&'a Membership>,
+    any_of: Vec<Cow<'a, Membership>>,
     /// How many would share their buckets.
     crowd: usize,
 }
@@ -84,7 +84,7 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
             }
             Filing { field: field.clone(), reading, values: guard.keys.iter().cloned().collect() }
         };
-        let filings = guards.any_of.into_iter().map(file).collect();
+        let filings = guards.any_of.iter().map(|guard| &**guard).map(file).collect();
         self.filed.insert(key, (Arc::clone(selector), filings));
     }
 
@@ -190,15 +190,11 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
     /// under the customer.
     fn guards<'a>(&self, program: &Program, condition: &'a Node) -> Option<Guards<'a>> {
         match condition {
-            Node::Member(guard) => {
-                let (field, reading) = place(program, guard);
-                let table = self.fields.get(field).and_then(|tables| tables.get(&reading));
-                let others = guard.keys.iter().filter_map(|value| table?.get(value));
-                let crowd = guard.keys.len() + others.map(Bucket::len).sum::<usize>();
-                Some(Guards { any_of: vec![guard], crowd })
-            }
+            Node::Member(guard) => Some(self.only(program, Cow::Borrowed(guard))),
             Node::Connect(Connective::And, terms) => {
                 let choices = terms.iter().filter_map(|term| self.guards(program, term));
+                let ranges = coarse::of_all(terms);
+                let choices = choices.chain(ranges.map(|it| self.only(program, Cow::Owned(it))));
                 choices.min_by_key(|guards| guards.crowd)
             }
             Node::Connect(Connective::Or, terms) => {
@@ -209,8 +205,16 @@ impl<K: Copy + Eq + Hash> SelectorIndex<K> {
                     (all.any_of.len() <= MAX_GUARDS).then_some(all)
                 })
             }
-            _ => None,
+            _ => coarse::of(condition).map(|guard| self.only(program, Cow::Owned(guard))),
         }
+    }
+
+    fn only<'a>(&self, program: &Program, guard: Cow<'a, Membership>) -> Guards<'a> {
+        let (field, reading) = place(program, &guard);
+        let table = self.fields.get(field).and_then(|tables| tables.get(&reading));
+        let others = guard.keys.iter().filter_map(|value| table?.get(value));
+        let crowd = guard.keys.len() + others.map(Bucket::len).sum::<usize>();
+        Guards { any_of: vec![guard], crowd }
     }
 
     #[cfg(test)]

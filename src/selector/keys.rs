@@ -58,6 +58,14 @@ pub enum KeyKind {
     Bool,
     Integer,
     Double,
+    /// This many bytes from the start of a string.
+    Prefix(usize),
+    /// Which band a number is in, where each is two to this power wide.
+    Band(i32),
+}
+
+pub fn band_of(number: f64, scale: i32) -> i64 {
+    (number / 2_f64.powi(scale)).floor() as i64
 }
 
 /// Which keys of one kind a value can equal.
@@ -70,12 +78,19 @@ pub enum Probe {
 
 impl KeyKind {
     pub fn probe(self, value: &Value, convert: bool) -> Probe {
-        if let (Self::Text, Value::String(text)) = (self, value) {
-            return Probe::Only(Key::Text(text.clone()));
+        match (self, value) {
+            (Self::Text, Value::String(text)) => return Probe::Only(Key::Text(text.clone())),
+            (Self::Prefix(length), Value::String(text)) if let Some(start) = text.get(..length) => {
+                return Probe::Only(Key::Text(text.slice_ref(start)));
+            }
+            (Self::Prefix(_), _) => return Probe::None,
+            _ => {}
         }
         match (self, Operand::of(value)) {
             (Self::Bool, Some(Operand::Bool(flag))) => Probe::Only(Key::Bool(flag)),
-            (Self::Integer | Self::Double, Some(Operand::Number(number))) => self.number(number),
+            (Self::Integer | Self::Double | Self::Band(_), Some(Operand::Number(number))) => {
+                self.number(number)
+            }
             _ if !convert => Probe::None,
             // `5`, `+5` and `05` all spell the same number.
             (Self::Text, Some(Operand::Bool(_) | Operand::Number(_))) => Probe::Any,
@@ -89,6 +104,9 @@ impl KeyKind {
 
     fn number(self, number: Number) -> Probe {
         let digits = match number {
+            _ if let Self::Band(scale) = self => {
+                return Probe::Only(Key::Integer(band_of(number.to_double(), scale)));
+            }
             _ if self == Self::Double => return Probe::Only(Key::double(number.to_double())),
             Number::Int(number) => return Probe::Only(Key::Integer(number.into())),
             Number::Long(number) => return Probe::Only(Key::Integer(number)),
@@ -105,7 +123,7 @@ impl KeyKind {
 }
 
 /// The condition that a field equals one of some keys, all of one kind.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Membership {
     pub slot: usize,
     pub kind: KeyKind,

@@ -27,6 +27,11 @@ impl Like {
         Self(compiled.into())
     }
 
+    /// The plain text that the pattern starts with.
+    pub fn prefix(&self) -> &str {
+        self.0.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+    }
+
     pub fn matches(&self, text: &str, budget: &Budget) -> Option<bool> {
         budget.work(self.0.len())?;
         let found = self.fit(text, budget).is_some();

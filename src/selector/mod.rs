@@ -3,6 +3,7 @@
 //! Text passes through `lexer` and the generated `grammar` into a `syntax` tree, which `compile`
 //! checks and turns into the nodes that `evaluate` walks. `index` spares a topic most of the walks.
 
+mod coarse;
 mod compile;
 mod error;
 mod evaluate;

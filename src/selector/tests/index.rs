@@ -62,6 +62,58 @@ fn equalities_that_do_not_hold_are_never_looked_at() {
 }
 
 #[test]
+fn only_the_neighbours_of_a_prefix_or_a_range_that_holds_are_looked_at() {
+    let message =
+        message([("town", "tö77.north".into()), ("n", 773.into()), ("debt", (-77.2).into())]);
+    let templates = [
+        "town LIKE 'tö#.%'",
+        "town LIKE 'tö#._orth' OR other LIKE '#%'",
+        "n BETWEEN #0 AND #9",
+        "n >= #0 AND n < #9",
+        "n > 0 AND #9 > n AND #0 <= n",
+        "debt BETWEEN -#.5 AND -#.0",
+    ];
+    for template in templates {
+        // A leading zero would be octal.
+        let mut index = SelectorIndex::default();
+        for key in 1..SUBSCRIBERS {
+            index.insert(key, Some(Arc::new(selector(&template.replace('#', &key.to_string())))));
+        }
+        assert_eq!(matching(&index, &message), [77], "{template}");
+        let mut looked_at = 0;
+        index.candidates(&message, |_, _| looked_at += 1);
+        assert!(looked_at <= 4, "{template}: {looked_at}");
+    }
+}
+
+#[test]
+fn a_range_is_found_by_every_value_that_it_takes_however_that_is_rounded() {
+    let ends =
+        "-1e308 -16777217 -1 0 0.1f 0.1 1 16777215 16777217 16777219f 9007199254740993 1e308";
+    let ends: Vec<_> = ends.split(' ').collect();
+    let texts = ends
+        .iter()
+        .flat_map(|low| ends.iter().map(move |high| format!("n BETWEEN {low} AND {high}")));
+    let texts = texts.flat_map(|text| [format!("convert_string_expressions:{text}"), text]);
+    let selectors: Vec<_> = texts.map(|text| Arc::new(selector(&text))).collect();
+    let mut index = SelectorIndex::default();
+    selectors.iter().enumerate().for_each(|(key, it)| index.insert(key, Some(it.clone())));
+    for end in &ends {
+        let middle: f64 = end.trim_end_matches('f').parse().unwrap();
+        for near in [middle - 1.0, middle.next_down(), middle, middle.next_up(), middle + 1.0] {
+            for value in
+                [near.into(), (near as f32).into(), (near as i64).into(), near.to_string().into()]
+            {
+                let message = message([("n", value)]);
+                let takers =
+                    (0..selectors.len()).filter(|&key| selectors[key].matches(&message, 0));
+                assert_eq!(matching(&index, &message), Vec::from_iter(takers), "{near}");
+            }
+        }
+    }
+}
+
+#[test]
 fn selectors_that_share_their_readings_each_get_their_own_fields() {
     let mut index = SelectorIndex::default();
     for key in 0..100 {
