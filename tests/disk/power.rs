@@ -64,6 +64,36 @@ fn cut(before: &Files, events: &[Event], random: &mut Rng) -> (Files, usize) {
 }
 
 #[tokio::test]
+async fn zeros_ahead_of_small_writes_cover_none_of_them() -> Result<()> {
+    let (volume, shim) = (Volume::new(), Shim::tracing());
+    let server = Server::start(&volume, Some(&shim)).await;
+    let (queue, mut confirmed) = (server.queue("small").await?, Vec::new());
+    for round in 0..200 {
+        queue.send(numbered(round, 8000)).await?;
+        confirmed.push(shim.now());
+    }
+    drop(server);
+    let trace = shim.trace();
+    let run = events(&trace);
+    let is_padding = |it: &Event| matches!(it.act, Act::Write(_, bytes) if bytes.len() > 100_000 && bytes.iter().all(|&it| it == 0));
+    let first = run.iter().position(is_padding).expect("the log is padded");
+    for seed in (setting("POSTINO_SEED", 0)..).take(setting("POSTINO_CUTS", 8)) {
+        let mut random = Rng::with_seed(seed as u64);
+        let last =
+            if seed % 2 == 0 { first + random.usize(..12) } else { random.usize(first..run.len()) };
+        let volume =
+            Volume::holding(&Disk::after(&Files::new(), &run[..=last]).image(Some(&mut random)));
+        let promised = confirmed.partition_point(|&confirmed| confirmed <= run[last].end);
+        let (is_whole, report) = volume.store(&["check"]);
+        assert!(is_whole, "{report}");
+        let found = Server::start(&volume, None).await.browse("small").await?;
+        assert!(found.len() == promised || found.len() == promised + 1, "cut {seed}");
+        assert_eq!(found, Vec::from_iter(0..found.len()));
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn it_starts_unaided_and_whole() -> Result<()> {
     let (volume, shim, nothing) = (Volume::new(), Shim::tracing(), Files::new());
     let confirmed = work(&volume, &shim).await?;

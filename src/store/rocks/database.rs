@@ -14,6 +14,9 @@ use crate::store::{StoreError, encoding::RECORD_VERSION};
 
 const MIB: usize = 1 << 20;
 
+/// A new log is begun after about this much.
+pub const LOG_BYTES: u64 = 32 * MIB as u64;
+
 /// Small records that are rewritten often.
 const INDEX: &str = "default";
 /// Large records that are written once, kept apart so that compacting the index moves none.
@@ -66,7 +69,7 @@ impl Database {
         options.set_advise_random_on_open(false);
         // Syncing a log that is overwritten in place touches no metadata, and takes half as long.
         options.set_recycle_log_file_num(4);
-        options.set_max_total_wal_size(32 * MIB as u64);
+        options.set_max_total_wal_size(LOG_BYTES);
         options.set_allow_concurrent_memtable_write(false);
         options.set_max_open_files(512);
         options.set_max_file_opening_threads(1);
@@ -86,7 +89,9 @@ impl Database {
             let mut family = Options::default();
             family.set_block_based_table_factory(&table);
             family.set_compression_type(DBCompressionType::None);
-            family.set_write_buffer_size(32 * MIB);
+            // The log must fill first. Or a second, tiny log follows each, and since RocksDB cuts
+            // a log to what was written, there is nothing left to overwrite.
+            family.set_write_buffer_size(LOG_BYTES as usize * 3 / 2);
             family.set_max_write_buffer_number(3);
             ColumnFamilyDescriptor::new(name, family)
         })

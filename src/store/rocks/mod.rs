@@ -13,6 +13,7 @@ pub mod fuzz;
 mod gauge;
 mod keys;
 mod log;
+mod padding;
 mod page;
 mod reader;
 mod recovery;

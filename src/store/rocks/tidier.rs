@@ -106,12 +106,15 @@ impl State<'_> {
         let activity = written + waste.bytes();
         let is_quiet = activity < QUIET_BYTES;
         self.unrested += activity;
-        self.waste.absorb(waste);
+        self.waste.absorb(waste.clone());
         if is_quiet && self.unrested >= QUIET_BYTES {
             self.empty_logs()?;
             (self.unrested, self.uncounted) = (0, true);
         }
-        self.compact_waste(if is_quiet || is_short { NEGLIGIBLE_BYTES } else { BUSY_BYTES })?;
+        match is_quiet || is_short {
+            true => self.compact_waste(NEGLIGIBLE_BYTES, &Waste::default())?,
+            false => self.compact_waste(BUSY_BYTES, &waste)?,
+        }
         if is_quiet && mem::take(&mut self.uncounted) {
             self.compact_tombstones()?;
         }
@@ -140,14 +143,16 @@ impl State<'_> {
         emptied
     }
 
-    fn compact_waste(&mut self, least: u64) -> Result<(), StoreError> {
+    /// A region with much `fresh` waste is being drained: what is left of it is about to go too.
+    fn compact_waste(&mut self, least: u64, fresh: &Waste) -> Result<(), StoreError> {
         let (database, bodies) = (self.database, self.database.bodies());
         let (mut regions, mut total) = (Vec::new(), 0);
         self.waste.0.retain(|region, dead| {
             let keys = region.keys();
             let range = rocksdb::Range::new(&keys.start, &keys.end);
             let size = database.0.get_approximate_sizes_cf(bodies, &[range])[0];
-            if size > 0 && *dead >= size / DEAD_SHARE {
+            let is_draining = *dead < size && fresh.0.get(region) >= Some(&(size / DEAD_SHARE));
+            if size > 0 && *dead >= size / DEAD_SHARE && !is_draining {
                 regions.push(*region);
                 total += size;
             }

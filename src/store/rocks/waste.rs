@@ -29,7 +29,7 @@ impl Region {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Waste(pub BTreeMap<Region, u64>);
 
 impl Waste {

@@ -16,6 +16,7 @@ use super::{
     editor::Editor,
     folder::Folder,
     gauge::Gauge,
+    padding::Padding,
     syncer::{self, Syncer},
     tidier::Tidier,
 };
@@ -185,6 +186,7 @@ impl Writer {
                 tidier,
                 syncer,
                 editor,
+                padding: Padding::default(),
                 written,
                 unmeasured,
                 unsynced,
@@ -208,6 +210,7 @@ struct Log<'a> {
     tidier: &'a Tidier,
     syncer: Syncer,
     editor: Editor,
+    padding: Padding,
     /// The number of the last write.
     written: u64,
     unmeasured: u64,
@@ -231,6 +234,7 @@ impl Log<'_> {
                 (Synced::Later, Some(commit)) => self.syncer.sync(commit, self.written)?,
                 _ => {}
             }
+            self.padding.renew(self.database.0.path());
             if self.unmeasured >= MEASURE_BYTES {
                 self.unmeasured = 0;
                 self.gauge.set_tables(self.database.table_bytes()?);
@@ -279,6 +283,7 @@ impl Log<'_> {
             self.database.write(batch, self.written + 1, sync == Synced::Done)?;
             self.written += 1;
             self.unmeasured += bytes;
+            self.padding.note(bytes, sync == Synced::Done);
             self.tidier.note(bytes, waste);
         } else if sync == Synced::Done {
             self.database.0.flush_wal(true)?;

@@ -4,7 +4,7 @@ mod deletion;
 mod repack;
 
 use std::{
-    collections::{BTreeMap, btree_map},
+    collections::{BTreeMap, BTreeSet, btree_map},
     mem,
     time::Instant,
 };
@@ -374,7 +374,8 @@ impl Edit<'_> {
                 }
             }
         }
-        for backlog in self.dirty_tallies {
+        // RocksDB finds each key's place sooner if it is near the last one's.
+        for backlog in BTreeSet::from_iter(self.dirty_tallies) {
             let Some(tally) = editor.tallies.get(&backlog) else { continue };
             batch.put_cf(index, keys::numbered(keys::TALLY, &[backlog.0]), encode(tally));
         }
