@@ -1,6 +1,6 @@
 //! Says how a broker is to run, and checks that it can.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, num::NonZeroU8, path::PathBuf, sync::Arc};
 
 use super::{Broker, StartError, address::Address, runtime, storage::Storage};
 use crate::{
@@ -29,6 +29,7 @@ pub struct BrokerBuilder {
     pub(super) reloadable: Reloadable,
     pub(super) tls: Option<Tls>,
     pub(super) websocket_origins: Origins,
+    pub(super) threads: Option<NonZeroU8>,
     pub(super) tap: Tap,
 }
 
@@ -142,6 +143,11 @@ impl BrokerBuilder {
     pub fn auto_create(mut self, is_on: bool) -> Self {
         self.reloadable.auto_create = is_on;
         self
+    }
+
+    /// How many threads serve sockets and destinations, in place of one for every two cores.
+    pub fn threads(self, threads: NonZeroU8) -> Self {
+        Self { threads: Some(threads), ..self }
     }
 
     pub(crate) fn tap(self, tap: impl Fn(Link) -> Link + Send + Sync + 'static) -> Self {

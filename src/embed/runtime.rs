@@ -87,7 +87,8 @@ async fn run(
     let (opened, folder, listeners) = opening?;
 
     // Waking another thread costs more than dealing with a message, and the store needs cores too.
-    let threads = thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+    let by_cores = thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+    let threads = builder.threads.map_or(by_cores, |threads| threads.get().into());
     let others: Vec<_> = (1..threads).map(|_| Arbiter::new()).collect();
     let arbiters: Vec<_> =
         iter::once(Arbiter::current()).chain(others.iter().map(Arbiter::handle)).collect();

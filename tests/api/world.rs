@@ -132,6 +132,7 @@ async fn start(folder: &Path) -> Broker {
     let mut limits = Limits::default();
     limits.message_bytes = MESSAGE_BYTES;
     Broker::builder()
+        .threads(3.try_into().unwrap())
         .data(folder)
         .listen("127.0.0.1:0")
         .limits(limits)

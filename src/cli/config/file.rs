@@ -1,6 +1,7 @@
 //! The layout of the TOML file. Each value keeps its place, so that a mistake can name its line.
 
 use std::{
+    num::NonZeroU8,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
@@ -34,6 +35,7 @@ struct File {
     listen: Key<Vec<Spanned<String>>>,
     admin: Key<String>,
     admin_hosts: List,
+    threads: Option<NonZeroU8>,
     limits: Option<LimitsTable>,
     #[serde(default)]
     policy: Vec<Spanned<PolicyTable>>,
@@ -171,6 +173,7 @@ pub fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         let pattern = pattern(&table, &config.policies)?;
         config.policies.push((pattern, table.into_inner().read()?));
     }
+    config.threads = file.threads;
     config.log_format = file.log_format.unwrap_or(config.log_format);
     config.tls = file.tls.map(|table| table.read(folder));
     config.access = access::read(file.role, file.user, file.anonymous)?;

@@ -1,6 +1,9 @@
 //! The flags and variables that go over the file.
 
-use std::path::{Path, PathBuf};
+use std::{
+    num::NonZeroU8,
+    path::{Path, PathBuf},
+};
 
 use clap::builder::BoolishValueParser;
 
@@ -56,6 +59,9 @@ pub struct Flags {
     #[arg(long, env = "POSTINO_WEBSOCKET_ORIGINS", value_name = "ORIGIN", value_delimiter = ',', help = help("The web pages that may connect, such as https://example.com", "those on loopback"))]
     websocket_origins: Option<Vec<String>>,
 
+    #[arg(long, env = "POSTINO_THREADS", value_name = "N", help = help("The threads that serve clients", "one for every two cores"))]
+    threads: Option<NonZeroU8>,
+
     /// One key of [limits], such as memory_bytes=512MiB; repeatable
     #[arg(long, env = "POSTINO_LIMIT", value_name = "KEY=VALUE", value_delimiter = ',')]
     limit: Vec<String>,
@@ -95,6 +101,7 @@ impl Flags {
         replace(&mut config.admin_hosts, &self.admin_hosts);
         replace(&mut config.access.anonymous, &self.anonymous);
         replace(&mut config.auto_create, &self.auto_create);
+        config.threads = self.threads.or(config.threads);
         replace(&mut config.log_format, &self.log_format);
         if let Some(origins) = &self.websocket_origins {
             config.websocket_origins = Origins::only(origins)?;

@@ -12,6 +12,7 @@ use std::{
     collections::BTreeSet,
     fs,
     io::{self, Write},
+    num::NonZeroU8,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -49,6 +50,7 @@ pub struct Config {
     pub listen: Vec<String>,
     pub admin: String,
     pub admin_hosts: Vec<String>,
+    pub threads: Option<NonZeroU8>,
     pub limits: Limits,
     pub policies: Vec<(Destination, Policy)>,
     pub log_format: LogFormat,
@@ -68,6 +70,7 @@ impl Default for Config {
             listen: vec![DEFAULT_LISTEN.into()],
             admin: DEFAULT_ADMIN.into(),
             admin_hosts: Vec::new(),
+            threads: None,
             limits: Limits::default(),
             policies: Vec::new(),
             log_format: LogFormat::Text,
@@ -110,6 +113,7 @@ impl Config {
         all = self.store.iter().cloned().fold(all, BrokerBuilder::postgres);
         all = all.websocket_origins(self.websocket_origins.clone());
         all = self.admin_hosts.iter().fold(all, BrokerBuilder::admin_host);
+        all = self.threads.into_iter().fold(all, BrokerBuilder::threads);
         all = self.listen.iter().fold(all, BrokerBuilder::listen);
         all = self.tls.iter().cloned().fold(all, BrokerBuilder::tls);
         all = self.policies.iter().cloned().fold(all, |all, (to, policy)| all.policy(to, policy));
