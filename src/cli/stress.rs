@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use humantime_serde::re::humantime::parse_duration;
+use humantime::parse_duration;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use humantime_serde::re::humantime::format_duration;
+use humantime::format_duration;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::Config;

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, net::SocketAddr, time::Duration};
 
-use humantime_serde::re::humantime::parse_duration;
+use humantime::parse_duration;
 use tokio::runtime::Handle;
 
 use super::{

@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use humantime_serde::re::humantime::parse_duration;
+use humantime::parse_duration;
 use serde_json::{Value as Json, json};
 
 use super::{

@@ -3,7 +3,6 @@
 use std::{borrow::Cow, fmt::Write, time::Duration};
 
 use chrono::{DateTime, Local};
-use humantime_serde::re::humantime;
 
 use crate::message::Timestamp;
 
