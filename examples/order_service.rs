@@ -80,8 +80,8 @@ async fn serve() -> Result<(), Box<dyn Error>> {
     let port = arguments.next().map_or(Ok(8080), |port| port.parse())?;
 
     let delay = Duration::from_millis(200);
-    let redelivery = Redelivery { attempts: 3, delay, back_off: 2.0, ..Redelivery::default() };
-    let policy = Policy { redelivery, dead_letter_queue: "failed".into(), ..Policy::default() };
+    let redelivery = Redelivery::new().attempts(3).delay(delay).back_off(2.0);
+    let policy = Policy::new().redelivery(redelivery).dead_letter_queue("failed");
     let broker = builder.policy(Destination::queue("orders"), policy).start().await?;
 
     let connection = broker.connect().await?;

@@ -25,13 +25,22 @@ fn the_command_shows_progress_and_a_verdict() {
     assert!(output.lines().last().unwrap().starts_with("clean: seed 1, "), "{output}");
 }
 
+#[test]
+fn settings_in_the_shell_do_not_reach_the_runs_broker() {
+    let mut command = Command::new(BINARY);
+    command.args(["stress", "--seed", "4", "--duration", "0s"]);
+    let output = command.env("POSTINO_AUTO_CREATE", "false").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
 #[tokio::test]
 async fn a_run_with_kills_is_clean() {
     let stress = Stress::of_binary(BINARY).seed(2).duration(std::time::Duration::from_secs(4));
     let report = stress.run(|_, _| ()).await.unwrap();
     assert!(report.is_clean(), "{report}");
     let totals = report.totals();
-    let happened = [totals.kills, totals.cuts, totals.redelivered, totals.dead_lettered];
+    let happened =
+        [totals.kills, totals.dropped_connections, totals.redelivered, totals.dead_lettered];
     assert!(!happened.contains(&0), "{report}");
 }
 

@@ -15,7 +15,7 @@ use super::{
     logs,
     reload::Source,
 };
-use crate::{Broker, StartError, StoreError, embed::Address};
+use crate::{Broker, StartError, embed::Address};
 
 /// Runs the broker until SIGTERM or Ctrl-C. SIGHUP reloads the configuration.
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ impl Serve {
         loop {
             let broker = tokio::select! {
                 started = config.builder().start() => match started {
-                    Err(StartError::Store(StoreError::Deposed(_))) => continue,
+                    Err(StartError::Deposed(_)) => continue,
                     started => started?,
                 },
                 _ = &mut stop, if config.store.is_some() => return Ok(ExitCode::SUCCESS),

@@ -12,21 +12,38 @@ use crate::{
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Advisory {
+    /// A queue or topic has come into being.
     DestinationAdded(Destination),
+    /// A queue or topic has been deleted.
     DestinationRemoved(Destination),
+    /// A client has logged in.
+    #[non_exhaustive]
     Connected {
+        /// The connection's name.
         connection: String,
+        /// Its client id, if it has one.
         client_id: Option<String>,
     },
+    /// A connection has ended.
+    #[non_exhaustive]
     Disconnected {
+        /// The name with which it was announced.
         connection: String,
     },
+    /// A consumer has started.
+    #[non_exhaustive]
     ConsumerOpened {
+        /// A name that no other consumer has.
         consumer: String,
+        /// What it consumes from.
         destination: Destination,
+        /// Its selector, if it has one.
         selector: Option<String>,
     },
+    /// A consumer has ended.
+    #[non_exhaustive]
     ConsumerClosed {
+        /// The name with which it was announced.
         consumer: String,
     },
     /// The message, without its body, that was dead-lettered or expired.

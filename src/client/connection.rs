@@ -19,9 +19,12 @@ use crate::{
 /// Connects to the broker at `tcp://host:port` or `ssl://host:port`, or at any of several such
 /// addresses with commas between them. If the connection breaks later, it reconnects by itself.
 ///
-/// ```no_run
-/// # async fn example() -> postino::Result<()> {
-/// let connection = postino::connect("tcp://localhost:61616").await?;
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> postino::Result<()> {
+/// # let broker = postino::testkit::TestBroker::start().await;
+/// # let url = broker.url();
+/// let connection = postino::connect(url).await?; // Such as "tcp://localhost:61616".
 /// let session = connection.session(postino::AckMode::Client).await?;
 /// session.queue("orders").send("two espressos").await?;
 /// connection.close().await
@@ -55,6 +58,7 @@ impl Default for ConnectOptions {
 }
 
 impl ConnectOptions {
+    /// No user and no client id; it reconnects for as long as it takes.
     pub fn new() -> Self {
         Self::default()
     }
@@ -150,6 +154,7 @@ impl Connection {
         &self.0.clock
     }
 
+    /// Opens a session, whose deliveries count as consumed as `mode` says.
     pub async fn session(&self, mode: AckMode) -> Result<Session> {
         Session::open(self, Mode::Plain(mode))
     }

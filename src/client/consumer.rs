@@ -19,6 +19,21 @@ use crate::{
 const DEFAULT_PREFETCH: u32 = 1000;
 
 /// The optional parts of a consumer.
+///
+/// ```
+/// # use postino::{AckMode, Message};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let broker = postino::Broker::builder().temporary().start().await?;
+/// # let connection = broker.connect().await?;
+/// let orders = connection.session(AckMode::Client).await?.queue("orders");
+/// orders.send(Message::text("tea").property("country", "GB")).await?;
+/// orders.send(Message::text("espresso").property("country", "IT")).await?;
+///
+/// let mut italian = orders.consumer().selector("country = 'IT'").start().await?;
+/// assert_eq!(italian.receive().await?.text()?, "espresso");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is received until `start`, `browse` or `pool` is awaited"]
 pub struct ConsumerBuilder {

@@ -12,6 +12,23 @@ use crate::command::Outcome;
 ///
 /// In an [`AckMode::Client`](super::AckMode::Client) session, dropping it unsettled is a
 /// [`nack`](Self::nack), so that an early return, a panic or a cancelled future loses nothing.
+///
+/// ```
+/// # use postino::{AckMode};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let broker = postino::Broker::builder().temporary().start().await?;
+/// # let connection = broker.connect().await?;
+/// let orders = connection.session(AckMode::Client).await?.queue("orders");
+/// orders.send("mocha").await?;
+/// let mut consumer = orders.consumer().start().await?;
+/// consumer.receive().await?.nack_after(std::time::Duration::ZERO).await?;
+///
+/// let again = consumer.receive().await?;
+/// assert_eq!(again.delivery_count(), 2);
+/// again.ack().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Delivery {
     pub(super) received: Received,

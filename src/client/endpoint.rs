@@ -20,6 +20,7 @@ impl Endpoint {
         Ok(self.0.clone())
     }
 
+    /// Begins a consumer, which [`start`](ConsumerBuilder::start) opens.
     pub fn consumer(&self) -> ConsumerBuilder {
         ConsumerBuilder::new(self.session.clone(), self.destination.clone())
     }

@@ -2,14 +2,17 @@
 
 use crate::command::{Cause, Refusal};
 
+/// What the client's calls return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation failed. The texts are for people, and the variants for programs.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The URL is not an address, or a list of them.
     #[error("`{0}` is not a broker's address: write tcp://host:port or ssl://host:port")]
     InvalidUrl(String),
+    /// A certificate or key in the [`ConnectOptions`](crate::ConnectOptions) cannot be used.
     #[error("TLS cannot be set up: {0}")]
     InvalidCertificate(String),
     /// No address led to a broker.
@@ -43,11 +46,13 @@ pub enum Error {
          subscription if none may be missed"
     )]
     Gap(String),
+    /// A request got no reply in the time allowed.
     #[error("no reply came in time: check that something answers on this destination")]
     Timeout,
     /// The body is of another type than was asked for, or is malformed.
     #[error("the body cannot be read: {0}")]
     UnreadableBody(String),
+    /// The selector does not parse, or is past a limit.
     #[error("{0}")]
     InvalidSelector(String),
     /// The client id is in use, or one is needed.
@@ -56,11 +61,13 @@ pub enum Error {
     /// A bad name, a missing or foreign temporary destination, or an unknown subscription.
     #[error("{0}")]
     InvalidDestination(String),
+    /// A property, header or schedule makes no sense.
     #[error("{0}")]
     InvalidMessage(String),
     /// The subscription or destination has a consumer.
     #[error("{0}")]
     InUse(String),
+    /// It is past a limit on size, and will never be taken.
     #[error("{0}")]
     TooLarge(String),
     /// A limit is reached: it may work later.
@@ -72,6 +79,7 @@ pub enum Error {
     /// The broker knows no such XA branch.
     #[error("{0}")]
     UnknownTransaction(String),
+    /// The broker does not have this feature, or speaks another version of the protocol.
     #[error("{0}")]
     Unsupported(String),
     /// The user is unknown, the password is wrong, or the user's access has been taken away.

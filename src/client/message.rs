@@ -17,10 +17,15 @@ use crate::message::{
 pub struct Priority(u8);
 
 impl Priority {
+    /// Level 0.
     pub const LOWEST: Self = Self(0);
+    /// Level 2.
     pub const LOW: Self = Self(2);
+    /// Level 4, the default.
     pub const NORMAL: Self = Self(DEFAULT_PRIORITY);
+    /// Level 7.
     pub const HIGH: Self = Self(7);
+    /// Level 9.
     pub const HIGHEST: Self = Self(HIGHEST_PRIORITY);
 
     /// A level above 9 counts as 9.
@@ -28,6 +33,7 @@ impl Priority {
         Self(level.min(HIGHEST_PRIORITY))
     }
 
+    /// The `JMSPriority`.
     pub fn level(self) -> u8 {
         self.0
     }
@@ -56,7 +62,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub(super) fn with_body(body: Body) -> Self {
+    fn with_body(body: Body) -> Self {
         let nowhere = Destination::new(DestinationKind::Queue, Text::new());
         let wire =
             Arc::new(wire::Message { body, ..wire::Message::new(MessageId::default(), nowhere) });
@@ -67,6 +73,20 @@ impl Message {
             delay: Duration::ZERO,
             is_cut: false,
         }
+    }
+
+    /// A copy of what a sender chooses, but for the times.
+    pub(super) fn like(from: &wire::Message) -> Self {
+        let properties = from.properties.entries();
+        Self { properties, ..Self::with_body(from.body.clone()) }.edit(|to| {
+            to.reply_to.clone_from(&from.reply_to);
+            to.correlation_id.clone_from(&from.correlation_id);
+            to.jms_type.clone_from(&from.jms_type);
+            to.group.clone_from(&from.group);
+            to.group_sequence = from.group_sequence;
+            to.persistent = from.persistent;
+            to.priority = from.priority;
+        })
     }
 
     /// Headers and properties only.
@@ -120,6 +140,7 @@ impl Message {
         }
     }
 
+    /// A higher priority is delivered first, however deep the backlog.
     pub fn priority(self, priority: Priority) -> Self {
         self.edit(|wire| wire.priority = priority.0)
     }
@@ -156,10 +177,12 @@ impl Message {
         self.property("ActiveMQ.Retain", true)
     }
 
+    /// The `JMSCorrelationID`, which ties a reply to its request.
     pub fn correlation_id(self, id: impl AsRef<str>) -> Self {
         self.edit(|wire| wire.correlation_id = Some(id.as_ref().into()))
     }
 
+    /// The `JMSReplyTo`: where a reply should go.
     pub fn reply_to(self, destination: impl Into<Destination>) -> Self {
         self.edit(|wire| wire.reply_to = Some(destination.into()))
     }

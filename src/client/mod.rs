@@ -41,8 +41,3 @@ pub use {
     socket::{address, dial},
     tls::Trust,
 };
-
-/// Compiles the examples in the guide.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/rust.md")]
-struct Guide;

@@ -25,6 +25,7 @@ pub struct Producer {
 }
 
 impl Producer {
+    /// Where it sends.
     pub fn destination(&self) -> &Destination {
         &self.destination
     }
@@ -48,6 +49,24 @@ impl Producer {
     ///
     /// This sets `reply_to`. Unless the message has its own, the correlation id is its message id
     /// and its time to live is `timeout`.
+    ///
+    /// ```
+    /// # use postino::{AckMode};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let broker = postino::Broker::builder().temporary().start().await?;
+    /// # let connection = broker.connect().await?;
+    /// let session = connection.session(AckMode::Auto).await?;
+    /// let prices = session.queue("prices");
+    /// let answering = async {
+    ///     let question = prices.consumer().start().await?.receive().await?;
+    ///     session.reply(&question, "1.20").await
+    /// };
+    /// let asking = prices.request("espresso", std::time::Duration::from_secs(30));
+    /// let (reply, ()) = tokio::try_join!(asking, answering)?;
+    /// assert_eq!(reply.text()?, "1.20");
+    /// # Ok(()) }
+    /// ```
     pub async fn request(
         &self,
         message: impl Into<Message>,
@@ -57,6 +76,10 @@ impl Producer {
         message.time_to_live.get_or_insert(timeout);
         let (shared, session) = (self.session.shared(), self.session.id());
         let exchange = async {
+            let opening = shared.with(|state| state.open_replies(session))?;
+            let [created, started] = opening.map(|ticket| shared.reply(ticket));
+            // Both are awaited, so that the next request finds a refusal on the books.
+            created.await.and(started.await)?;
             let request = |state: &mut State, sealed| state.request(session, sealed);
             let (ticket, id, reply) = self.when_ready(message, request).await?;
             let _awaited = Awaited { shared, id };

@@ -66,10 +66,12 @@ impl Received {
         parsed.map_err(|error| Error::UnreadableBody(format!("not the expected JSON: {error}")))
     }
 
+    /// The property of this name, if it has one.
     pub fn property(&self, name: &str) -> Option<Value> {
         self.wire.properties.get(name)
     }
 
+    /// All its properties, with their names.
     pub fn properties(&self) -> Vec<(Text, Value)> {
         self.wire.properties.entries()
     }
@@ -89,10 +91,12 @@ impl Received {
         self.wire.original_destination.as_ref()
     }
 
+    /// The `JMSReplyTo`, which [`Session::reply`](crate::Session::reply) answers.
     pub fn reply_to(&self) -> Option<&Destination> {
         self.wire.reply_to.as_ref()
     }
 
+    /// The `JMSCorrelationID`.
     pub fn correlation_id(&self) -> Option<&str> {
         self.wire.correlation_id.as_deref()
     }
@@ -102,14 +106,17 @@ impl Received {
         self.wire.user.as_deref()
     }
 
+    /// The `JMSType`.
     pub fn jms_type(&self) -> Option<&str> {
         self.wire.jms_type.as_deref()
     }
 
+    /// The `JMSXGroupID`.
     pub fn group(&self) -> Option<&str> {
         self.wire.group.as_deref()
     }
 
+    /// The `JMSXGroupSeq`: 0 if it was not set.
     pub fn group_sequence(&self) -> i32 {
         self.wire.group_sequence
     }
@@ -119,10 +126,12 @@ impl Received {
         self.first_of_group
     }
 
+    /// The `JMSPriority`.
     pub fn priority(&self) -> Priority {
         Priority::new(self.wire.priority)
     }
 
+    /// Whether it was sent to outlast a restart.
     pub fn is_persistent(&self) -> bool {
         self.wire.persistent
     }
@@ -132,6 +141,7 @@ impl Received {
         time(self.wire.timestamp)
     }
 
+    /// When it expires, if ever.
     pub fn expiration(&self) -> Option<SystemTime> {
         time(self.wire.expiration)
     }
@@ -155,18 +165,7 @@ impl Received {
     pub fn to_message(&self) -> Message {
         // An AMQP body holds the old headers too.
         let converted = (!self.wire.is_openwire()).then(|| self.wire.converted(|_| true));
-        let from = converted.as_ref().unwrap_or(&self.wire);
-        let message = Message::with_body(from.body.clone()).edit(|to| {
-            to.reply_to.clone_from(&from.reply_to);
-            to.correlation_id.clone_from(&from.correlation_id);
-            to.jms_type.clone_from(&from.jms_type);
-            to.group.clone_from(&from.group);
-            to.group_sequence = from.group_sequence;
-            to.persistent = from.persistent;
-            to.priority = from.priority;
-        });
-        let properties = from.properties.entries().into_iter();
-        properties.fold(message, |message, (name, value)| message.property(name, value))
+        Message::like(converted.as_ref().unwrap_or(&self.wire))
     }
 
     /// Where `reply` goes, and `reply` with the correlation id that the requester looks for.

@@ -13,6 +13,7 @@ use crate::{
 
 /// When a session's deliveries count as consumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum AckMode {
     /// As each is handed to the program. One that the program then fails on does not come again.
     Auto,
@@ -25,6 +26,19 @@ pub enum AckMode {
 /// Sends and receives on a connection. Clones are cheap and share it, transaction included.
 ///
 /// It closes when the last clone is dropped, with all endpoints and consumers made from it.
+///
+/// ```
+/// # use postino::{AckMode};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let broker = postino::Broker::builder().temporary().start().await?;
+/// # let connection = broker.connect().await?;
+/// let session = connection.session(AckMode::Transacted).await?;
+/// session.queue("orders").send("mocha").await?;
+/// session.topic("audit").send("one mocha ordered").await?;
+/// session.commit().await?; // Both, or neither.
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Session(Arc<Open>);
 
@@ -53,6 +67,7 @@ impl Session {
         self.0.connection.shared()
     }
 
+    /// The connection that it belongs to.
     pub fn connection(&self) -> &Connection {
         &self.0.connection
     }
@@ -67,6 +82,7 @@ impl Session {
         self.endpoint(Destination::topic(name))
     }
 
+    /// Any destination, such as a message's [`reply_to`](Received::reply_to).
     pub fn endpoint(&self, destination: impl Into<Destination>) -> Endpoint {
         Endpoint::new(self.clone(), destination.into())
     }
@@ -83,7 +99,10 @@ impl Session {
 
     async fn temporary(&self, kind: DestinationKind) -> Result<Endpoint> {
         let endpoint = self.endpoint(self.shared().with(|state| state.name_temporary(kind)));
-        endpoint.create().await.map(|()| endpoint)
+        let forget =
+            |_: &Error| self.shared().with(|it| it.forget_temporary(endpoint.destination()));
+        endpoint.create().await.inspect_err(forget)?;
+        Ok(endpoint)
     }
 
     /// Sends `reply` where `request` asks, with the correlation id that its sender looks for.

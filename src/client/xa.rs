@@ -8,6 +8,7 @@ use super::{Result, Session};
 use crate::command::{Answer, Command, TransactionId, Xid};
 
 impl Xid {
+    /// From the three parts that a transaction manager gives.
     pub fn new(format: i32, global: impl Into<Bytes>, branch: impl Into<Bytes>) -> Self {
         Self { format, global: global.into(), branch: branch.into() }
     }
@@ -27,7 +28,7 @@ pub enum Vote {
 pub struct XaSession(pub(super) Session);
 
 impl XaSession {
-    /// Begins, joins or resumes a branch. The session's sends and receipts now belong to it.
+    /// Begins, joins or resumes a branch. The session's sends and deliveries now belong to it.
     pub async fn start(&self, xid: &Xid) -> Result<()> {
         let ticket = self.shared().with(|state| state.start_branch(self.id(), xid.clone()))?;
         self.shared().reply(ticket).await.map(drop).inspect_err(|_| {
@@ -41,6 +42,7 @@ impl XaSession {
         self.command(Command::End(xid)).await
     }
 
+    /// The first phase of a commit, for a branch that has ended.
     pub async fn prepare(&self, xid: &Xid) -> Result<Vote> {
         let answer = self.ask(Command::Prepare(xid.clone())).await?;
         Ok(if answer == Answer::ReadOnly { Vote::ReadOnly } else { Vote::Prepared })

@@ -12,12 +12,15 @@ pub struct Counters {
     pub enqueued: u64,
     /// Consumed, dead-lettered, purged or moved.
     pub dequeued: u64,
+    /// Ready for a consumer, or waiting for a retry.
     pub waiting: u64,
     /// Delivered and not yet acknowledged for good.
     pub in_flight: u64,
+    /// Removed because their time to live was over.
     pub expired: u64,
     /// By a policy that keeps only the newest.
     pub dropped: u64,
+    /// Open consumers, not counting browsers.
     pub consumers: u64,
     /// 1 for a paused queue; for a topic, its paused subscriptions.
     pub paused: u64,

@@ -61,8 +61,11 @@ pub enum TransactionId {
 /// The name of one branch of a distributed transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Xid {
+    /// The transaction manager's format id.
     pub format: i32,
+    /// The global transaction id, which its branches share.
     pub global: Bytes,
+    /// The branch qualifier.
     pub branch: Bytes,
 }
 

@@ -16,10 +16,13 @@ const LARGEST_HASH_MEMORY: u32 = 1 << 20;
 
 /// What a role can be granted on a destination. None includes another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Permission {
+    /// Send to it, and name it as a reply address.
     Send,
     /// From a queue, or from a topic without a durable subscription.
     Consume,
+    /// Look at its messages without taking them.
     Browse,
     /// Make it, by asking or by using it first.
     Create,
@@ -30,11 +33,11 @@ pub enum Permission {
 }
 
 impl Permission {
-    pub const ALL: [Self; 6] =
+    pub(crate) const ALL: [Self; 6] =
         [Self::Send, Self::Consume, Self::Browse, Self::Create, Self::Subscribe, Self::Admin];
 
     /// Its key in the configuration file.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["send", "consume", "browse", "create", "subscribe", "admin"][self as usize]
     }
 }
@@ -47,6 +50,7 @@ pub struct Role {
 }
 
 impl Role {
+    /// A role that is granted nothing.
     pub fn new() -> Self {
         Self::default()
     }
@@ -65,6 +69,14 @@ impl Role {
 }
 
 /// Someone who can log in.
+///
+/// ```
+/// use postino::{Broker, Destination, Permission, Role, User};
+///
+/// let builder = Broker::builder()
+///     .role("shop", Role::new().grant(Permission::Send, Destination::queue("orders.>")))
+///     .user("anna", User::new().password("correct horse").role("shop"));
+/// ```
 #[derive(Clone, Default, PartialEq)]
 #[must_use]
 pub struct User {
@@ -76,6 +88,7 @@ pub struct User {
 }
 
 impl User {
+    /// A user with no role. It needs a password or a [`certificate`](Self::certificate).
     pub fn new() -> Self {
         Self::default()
     }
@@ -95,6 +108,7 @@ impl User {
         Self { certificate: true, ..self }
     }
 
+    /// Gives the user one more role.
     pub fn role(mut self, role: impl Into<String>) -> Self {
         self.roles.push(role.into());
         self

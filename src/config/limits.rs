@@ -3,6 +3,12 @@
 const MIB: usize = 1 << 20;
 
 /// Sizes and counts past which the broker refuses, spills to disk or disconnects.
+///
+/// ```
+/// let mut limits = postino::Limits::default();
+/// limits.memory_bytes = 512 << 20;
+/// let builder = postino::Broker::builder().limits(limits);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -30,15 +36,19 @@ pub struct Limits {
     pub incoming_bytes: usize,
     /// Queues and topics, temporary ones too.
     pub destinations: usize,
+    /// Subscriptions of all kinds.
     pub subscriptions: usize,
+    /// A connection's sessions that consume or transact.
     pub sessions_per_connection: usize,
+    /// A connection's consumers.
     pub consumers_per_connection: usize,
-    /// Their compiled selectors, and their links to the destinations that they cover.
+    /// Its consumers' compiled selectors, and their links to the destinations that they cover.
     pub consumer_bytes_per_connection: usize,
-    /// Those that are open, and XA branches that are not finished.
+    /// A connection's open transactions, and its XA branches that are not finished.
     pub transactions_per_connection: usize,
     /// The messages of its open transactions together.
     pub transaction_bytes_per_connection: usize,
+    /// A connection's temporary queues and topics.
     pub temporary_destinations_per_connection: usize,
 }
 

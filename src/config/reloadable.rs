@@ -45,14 +45,17 @@ impl DurableSubscription {
         Self { name, topic, client_id: None, selector: None, shared: false, user: None }
     }
 
+    /// The client id of the connection that will consume it.
     pub fn client_id(self, id: impl AsRef<str>) -> Self {
         Self { client_id: Some(id.as_ref().into()), ..self }
     }
 
+    /// It collects only the messages that this selector matches.
     pub fn selector(self, selector: impl AsRef<str>) -> Self {
         Self { selector: Some(selector.as_ref().into()), ..self }
     }
 
+    /// Several consumers can share it.
     pub fn shared(self) -> Self {
         Self { shared: true, ..self }
     }

@@ -16,6 +16,16 @@ const LARGEST_MESSAGE_BYTES: usize = 1 << 30;
 const LARGEST_TRANSACTION_BYTES: usize = 2 << 30;
 
 /// Made by [`Broker::builder`]. It needs a store, such as [`data`](Self::data).
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// let broker = postino::Broker::builder().data(folder.path()).listen("127.0.0.1:0").start().await?;
+/// println!("Java clients can connect to tcp://{}", broker.addresses()[0]);
+/// broker.stop().await;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct BrokerBuilder {
@@ -28,8 +38,8 @@ pub struct BrokerBuilder {
     pub(super) settings: Settings,
     pub(super) reloadable: Reloadable,
     pub(super) tls: Option<Tls>,
-    pub(super) websocket_origins: Origins,
     pub(super) threads: Option<NonZeroU8>,
+    websocket_origins: Option<Vec<String>>,
     pub(super) tap: Tap,
 }
 
@@ -67,14 +77,14 @@ impl BrokerBuilder {
         Self { storage: Some(Storage::Postgres(url.into().into())), ..self }
     }
 
-    /// Accepts Java and remote Rust clients at `host:port`, or over TLS at `ssl://host:port`.
+    /// Accepts clients of every protocol at `host:port`, or over TLS at `ssl://host:port`.
     /// Port 0 takes a free one. Without users, the host must be a loopback address.
     pub fn listen(mut self, address: impl ToString) -> Self {
         self.listen.push(address.to_string());
         self
     }
 
-    /// Serves health checks and counters over HTTP at `host:port`.
+    /// Serves the console, the HTTP API and metrics at `host:port`, or at `https://host:port`.
     #[cfg(feature = "admin")]
     pub fn admin(self, address: impl ToString) -> Self {
         Self { admin: Some(address.to_string()), ..self }
@@ -87,6 +97,7 @@ impl BrokerBuilder {
         self
     }
 
+    /// Sets the sizes and counts past which it refuses, spills to disk or disconnects.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.settings.limits = limits;
         self
@@ -118,13 +129,20 @@ impl BrokerBuilder {
         self
     }
 
+    /// Names the certificate of its `ssl://` and `https://` addresses.
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls: Some(tls), ..self }
     }
 
-    /// Says which web pages may connect, in place of those that are served from loopback.
-    pub fn websocket_origins(self, websocket_origins: Origins) -> Self {
-        Self { websocket_origins, ..self }
+    /// Lets only these web pages connect, in place of those that are served from loopback.
+    /// Each is written like `https://shop.example.com`, and `*` is any.
+    pub fn websocket_origins(self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { websocket_origins: Some(origins.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    pub(super) fn origins(&self) -> Result<Origins, StartError> {
+        let listed = self.websocket_origins.as_ref().map(Origins::only).transpose();
+        listed.map(Option::unwrap_or_default).map_err(StartError::BadSetting)
     }
 
     /// Makes this queue or topic unless it exists.
@@ -168,6 +186,7 @@ impl BrokerBuilder {
     /// certificates.
     pub(crate) fn check(&self) -> Result<Option<Certificates>, StartError> {
         self.check_settings().map_err(StartError::BadSetting)?;
+        self.origins()?;
         let addresses = self.listen.iter();
         #[cfg(feature = "admin")]
         let addresses = addresses.chain(&self.admin);

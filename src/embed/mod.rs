@@ -11,7 +11,12 @@ mod storage;
 mod tests;
 
 use std::{
-    net::SocketAddr, path::Path, path::PathBuf, sync::Arc, thread::JoinHandle, time::Duration,
+    fmt,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread::JoinHandle,
+    time::Duration,
 };
 
 use tokio::sync::{oneshot, watch};
@@ -50,6 +55,7 @@ pub struct Broker {
 }
 
 impl Broker {
+    /// Begins a broker, which [`start`](BrokerBuilder::start) runs.
     pub fn builder() -> BrokerBuilder {
         BrokerBuilder::default()
     }
@@ -68,6 +74,7 @@ impl Broker {
         &self.addresses
     }
 
+    /// Where its HTTP port is, if it has one.
     pub fn admin_address(&self) -> Option<SocketAddr> {
         self.admin_address
     }
@@ -113,6 +120,16 @@ impl Broker {
     pub async fn stop(mut self) {
         self.running = None;
         let _ = self.stopped.changed().await;
+    }
+}
+
+impl fmt::Debug for Broker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut broker = f.debug_struct("Broker");
+        broker
+            .field("folder", &self.folder)
+            .field("addresses", &self.addresses)
+            .finish_non_exhaustive()
     }
 }
 

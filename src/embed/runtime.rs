@@ -42,6 +42,7 @@ async fn run(
     stopped: watch::Receiver<()>,
 ) -> Result<(), StartError> {
     let keyring = builder.check()?.map(Keyring::new);
+    let websocket_origins = builder.origins()?;
     // Ports come first, so that a start that fails on one leaves no data folder behind.
     let listen = || {
         let listeners = builder.listen.iter().map(|text| {
@@ -50,7 +51,7 @@ async fn run(
         });
         listeners.collect::<Result<Vec<_>, _>>()
     };
-    let storage = builder.storage.ok_or(StartError::NoFolder)?;
+    let storage = builder.storage.ok_or(StartError::NoStore)?;
     // A standby's ports are closed, so that clients go on to the next address at once.
     let listeners = Some(listen()?).filter(|_| !storage.is_shared());
     let serving = Arc::<OnceLock<(Core, Vec<String>)>>::default();
@@ -99,7 +100,7 @@ async fn run(
     let link = Arc::new(move |origin| tap(linked.link(Some(&Arbiter::current()), Some(origin))));
     let crowd =
         Crowd::new(limits.connections.min(descriptors::for_clients()), limits.incoming_bytes);
-    let (websocket_origins, broker_id) = (builder.websocket_origins, core.broker_id());
+    let broker_id = core.broker_id();
     let silence = storage.silence();
     let gate = Gate { arbiters, link, limits, websocket_origins, crowd, broker_id, silence };
     let addresses = listeners.iter().map(Listener::address).collect();

@@ -17,9 +17,13 @@ use super::{
 pub enum Content {
     /// No body, which is also what a null text and a null object are.
     Empty,
+    /// Of a `TextMessage`.
     Text(Text),
+    /// Of a `BytesMessage`.
     Bytes(Bytes),
+    /// Of a `MapMessage`.
     Map(Vec<(Text, Value)>),
+    /// Of a `StreamMessage`.
     Stream(Vec<Value>),
     /// A Java serialization stream, never opened.
     Object(Bytes),

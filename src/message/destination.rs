@@ -10,9 +10,13 @@ use super::Text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DestinationKind {
+    /// Each message goes to one consumer.
     Queue,
+    /// Each message goes to every subscription.
     Topic,
+    /// A queue that ends with the connection that made it.
     TempQueue,
+    /// A topic that ends with the connection that made it.
     TempTopic,
 }
 
@@ -57,6 +61,7 @@ impl Destination {
         Self::new(DestinationKind::Topic, name.as_ref())
     }
 
+    /// Which kind it is.
     pub fn kind(&self) -> DestinationKind {
         self.kind
     }
@@ -66,10 +71,12 @@ impl Destination {
         &self.name
     }
 
+    /// Whether it is a queue, temporary or not.
     pub fn is_queue(&self) -> bool {
         matches!(self.kind, DestinationKind::Queue | DestinationKind::TempQueue)
     }
 
+    /// Whether it ends with the connection that made it.
     pub fn is_temporary(&self) -> bool {
         matches!(self.kind, DestinationKind::TempQueue | DestinationKind::TempTopic)
     }

@@ -6,20 +6,33 @@ use super::Text;
 
 /// A value of one of the types that JMS knows.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
+    /// Java's `null`.
     Null,
+    /// A `boolean`.
     Bool(bool),
+    /// A `byte`.
     Byte(i8),
+    /// A `short`.
     Short(i16),
+    /// An `int`.
     Int(i32),
+    /// A `long`.
     Long(i64),
+    /// A `float`.
     Float(f32),
+    /// A `double`.
     Double(f64),
     /// A Java `char`: one UTF-16 code unit.
     Char(u16),
+    /// A `String`.
     String(Text),
+    /// A `byte[]`.
     Bytes(Bytes),
+    /// A nested list, which ActiveMQ adds to JMS.
     List(Vec<Value>),
+    /// A nested map, which ActiveMQ adds to JMS.
     Map(Vec<(Text, Value)>),
 }
 

@@ -50,6 +50,7 @@ pub struct TestBroker {
 }
 
 impl TestBroker {
+    /// With the default policy and limits.
     pub async fn start() -> Self {
         Self::start_with(Broker::builder()).await
     }
@@ -88,10 +89,11 @@ impl TestBroker {
 
     /// A connection that tells the time by the broker's clock, and reconnects after a restart.
     pub async fn connect(&self) -> Connection {
-        self.connect_with(&ConnectOptions::new()).await
+        self.connect_with(ConnectOptions::new()).await
     }
 
-    pub async fn connect_with(&self, options: &ConnectOptions) -> Connection {
+    /// As [`connect`](Self::connect), with a client id or a user.
+    pub async fn connect_with(&self, options: ConnectOptions) -> Connection {
         let connected = options.connect_by(&self.url(), self.builder.clock().clone()).await;
         connected.expect("the test broker refused the connection")
     }
@@ -130,9 +132,11 @@ impl TestBroker {
         self.broker = Some(broker);
     }
 
+    /// The counters of a destination, or their sums over a list or a pattern.
     pub fn counters(&self, destination: impl Into<Destination>) -> Counters {
         let (destination, all) = (destination.into(), self.broker().counters());
-        all.into_iter().find(|it| it.0 == destination).map(|it| it.1).unwrap_or_default()
+        let covered = all.into_iter().filter(|(name, _)| destination.overlaps(name));
+        covered.fold(Counters::default(), |sum, (_, one)| sum.zip(one, u64::saturating_add))
     }
 
     /// Copies of a queue's messages, waiting or in flight, in the order of delivery.
@@ -151,8 +155,8 @@ impl TestBroker {
         assert!(held == texts, "{queue} holds {held:?}, not {texts:?}");
     }
 
-    /// Waits until a queue, or a topic's subscriptions, have no message waiting
-    /// or in flight.
+    /// Waits until a queue, a topic's subscriptions, or all that a list or a pattern covers, have
+    /// no message waiting or in flight.
     pub async fn assert_drained(&self, destination: impl Into<Destination>) {
         let destination = destination.into();
         let is_drained = |counters: &Counters| counters.waiting + counters.in_flight == 0;

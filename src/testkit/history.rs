@@ -87,13 +87,19 @@ impl fmt::Display for Event {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Totals {
+    /// Messages that clients sent.
     pub sent: u64,
+    /// Deliveries, repeats included.
     pub delivered: u64,
+    /// Deliveries that were marked as redelivered.
     pub redelivered: u64,
     /// Sends, acks and commits whose answer was lost.
     pub in_doubt: u64,
+    /// Messages that were in the dead-letter queue at the end.
     pub dead_lettered: u64,
-    pub cuts: u64,
+    /// Connections that were broken on purpose.
+    pub dropped_connections: u64,
+    /// Times that the broker was killed.
     pub kills: u64,
     /// Kills after which the broker went on from a backup.
     pub restores: u64,
@@ -101,9 +107,9 @@ pub struct Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { sent, delivered, redelivered, in_doubt, cuts, kills, .. } = self;
+        let Self { sent, delivered, redelivered, in_doubt, dropped_connections, kills, .. } = self;
         write!(f, "{sent} sent, {delivered} delivered, {redelivered} redelivered, ")?;
-        write!(f, "{in_doubt} in doubt, {cuts} connections dropped, {kills} kills")
+        write!(f, "{in_doubt} in doubt, {dropped_connections} connections dropped, {kills} kills")
     }
 }
 
@@ -125,7 +131,7 @@ impl History {
             }
             Event::Ended(_, Outcome::Unknown) => totals.in_doubt += 1,
             Event::Buried(_) => totals.dead_lettered += 1,
-            Event::Cut(..) => totals.cuts += 1,
+            Event::Cut(..) => totals.dropped_connections += 1,
             Event::Killed => totals.kills += 1,
             Event::BackupBegan => totals.restores += 1,
             _ => {}

@@ -27,7 +27,3 @@ pub use history::Totals;
 pub use report::Report;
 pub use simulation::simulate;
 pub use stress::{Stress, StressError};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/testing.md")]
-struct Guide;

@@ -23,14 +23,17 @@ impl Report {
         Self { seed, findings: check(&history), history }
     }
 
+    /// Whether no rule was broken.
     pub fn is_clean(&self) -> bool {
         self.findings.is_empty()
     }
 
+    /// Each rule that was broken, once.
     pub fn broken_rules(&self) -> Vec<Rule> {
         self.by_rule().map(|findings| findings[0].rule).collect()
     }
 
+    /// How much happened.
     pub fn totals(&self) -> Totals {
         self.history.totals
     }

@@ -85,6 +85,14 @@ async fn its_connections_share_the_clock_across_a_restart() {
 }
 
 #[tokio::test]
+#[should_panic = "queue://orders.> is not drained"]
+async fn a_pattern_is_not_drained_while_one_of_its_queues_holds_a_message() {
+    let broker = TestBroker::start().await.patience(Duration::ZERO);
+    broker.send(Destination::queue("orders.new"), "mocha").await;
+    broker.assert_drained(Destination::queue("orders.>")).await;
+}
+
+#[tokio::test]
 #[should_panic = r#"queue://orders holds ["mocha"], not ["latte"]"#]
 async fn an_assertion_that_never_comes_true_says_what_is_there() {
     let broker = TestBroker::start().await.patience(Duration::ZERO);

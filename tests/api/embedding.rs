@@ -1,6 +1,6 @@
 //! Brokers inside a program.
 
-use postino::{AckMode, Broker, Error, Limits, Message, Result};
+use postino::{AckMode, Broker, Error, Limits, Message, Result, StartError};
 use tokio::runtime::Builder;
 
 use crate::world::*;
@@ -20,6 +20,16 @@ async fn two_brokers_in_one_process_share_nothing() -> Result<()> {
         broker.stop().await;
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_start_that_fails_has_a_variant_for_its_cause() {
+    assert_fails!(Broker::builder().start().await, StartError::NoStore);
+    let first = Broker::builder().temporary().start().await.unwrap();
+    let folder = first.folder().unwrap();
+    assert_fails!(Broker::builder().data(folder).start().await, StartError::Locked(_));
+    let unclear = Broker::builder().temporary().websocket_origins(["shop.example"]);
+    assert_fails!(unclear.start().await, StartError::BadSetting(_));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]

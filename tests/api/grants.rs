@@ -18,6 +18,7 @@ tests!(
     a_virtual_topics_queue_takes_the_right_to_read_the_topic,
     a_denied_send_fails_its_transaction_and_makes_nothing,
     a_reply_needs_a_grant_on_temporary_queues,
+    a_request_does_not_leave_until_it_can_be_answered,
     advisories_tell_only_of_what_is_granted,
     a_reload_ends_what_is_no_longer_granted_and_nothing_else,
     a_repeating_schedule_is_held_while_its_user_may_not_send,
@@ -128,6 +129,22 @@ async fn a_reply_needs_a_grant_on_temporary_queues() -> Result<()> {
     let by_proxy = Message::text("forged").reply_to(&annas);
     assert_fails!(guest.queue("service").send(by_proxy).await, Error::Denied(_));
     assert_fails!(anna.endpoint(&own).consumer().start().await, Error::InvalidDestination(_));
+    Ok(())
+}
+
+async fn a_request_does_not_leave_until_it_can_be_answered() -> Result<()> {
+    let sender = role(&[Send, Create], "service").grant_on_temporary(Send);
+    let broker = with_guest(sender.clone()).start().await.unwrap();
+    let (guest, anna) = (session(&broker, "guest").await?, session(&broker, "anna").await?);
+    let service = guest.queue("service");
+    assert_fails!(service.request("unanswerable", HOUR).await, Error::Denied(_));
+
+    broker.reload(with_guest(sender.grant_on_temporary(Create))).unwrap();
+    let echoing = async {
+        let question = anna.queue("service").consumer().start().await?.receive().await?;
+        anna.reply(&question, question.text()?).await
+    };
+    assert_eq!(tokio::try_join!(service.request("ping", HOUR), echoing)?.0.text()?, "ping");
     Ok(())
 }
 

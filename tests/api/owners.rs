@@ -152,14 +152,14 @@ async fn declared_things_are_there_from_the_start_and_keep_their_messages() -> R
 }
 
 async fn a_new_policy_reaches_a_queue_that_exists() -> Result<()> {
-    let small = Policy { max_messages: Some(1), ..Policy::default() };
+    let small = Policy::new().max_messages(1);
     let broker = builder().policy(Destination::queue("q"), small).start().await.unwrap();
     let anna = session(&broker, "anna").await?;
     anna.queue("q").send("first").await?;
     let held_back = anna.queue("q").send_pipelined("second").await?;
 
-    let redelivery = Redelivery { attempts: 1, ..Redelivery::default() };
-    let strict = Policy { redelivery, dead_letter_queue: "failed".into(), ..Policy::default() };
+    let redelivery = Redelivery::new().attempts(1);
+    let strict = Policy::new().redelivery(redelivery).dead_letter_queue("failed");
     broker.reload(builder().policy(Destination::queue("q"), strict)).unwrap();
     held_back.await?;
     let mut consumer = anna.queue("q").consumer().start().await?;

@@ -42,7 +42,10 @@ async fn a_responder_may_echo_the_message_id(world: &mut World) -> Result<()> {
 }
 
 async fn a_late_reply_is_not_taken_for_the_next(world: &mut World) -> Result<()> {
-    let (asker, server) = (world.queue("q").await?, world.session(AckMode::Auto).await?);
+    let server = world.session(AckMode::Auto).await?;
+    let asker = server.queue("q");
+    // The first request of a connection waits for its reply queue, and might not leave in time.
+    assert_fails!(server.queue("other").request("", Duration::ZERO).await, Error::Timeout);
     let lasting = Message::text("first").time_to_live(HOUR);
     assert_fails!(asker.request(lasting, Duration::from_millis(5)).await, Error::Timeout);
     let answering = async {

@@ -127,14 +127,14 @@ async fn advisories_announce_destinations_and_consumers(world: &mut World) -> Re
     assert!(
         matches!(announced(&mut queues).await?, Advisory::DestinationRemoved(name) if name == *q)
     );
-    let Advisory::ConsumerOpened { consumer: opened, destination, selector } =
+    let Advisory::ConsumerOpened { consumer: opened, destination, selector, .. } =
         announced(&mut consumers).await?
     else {
         panic!("the consumer was not announced");
     };
     assert_eq!((&destination, selector.as_deref()), (q, Some("cups > 1")));
     assert!(
-        matches!(announced(&mut consumers).await?, Advisory::ConsumerClosed { consumer } if consumer == opened)
+        matches!(announced(&mut consumers).await?, Advisory::ConsumerClosed { consumer, .. } if consumer == opened)
     );
     Ok(())
 }
@@ -143,14 +143,14 @@ async fn advisories_announce_connections(world: &mut World) -> Result<()> {
     let mut watcher = watch(world, "Connection").await?;
     world.session_as("anna").await?.connection().close().await?;
     let anna = loop {
-        if let Advisory::Connected { connection, client_id } = announced(&mut watcher).await?
+        if let Advisory::Connected { connection, client_id, .. } = announced(&mut watcher).await?
             && client_id.as_deref() == Some("anna")
         {
             break connection;
         }
     };
     assert!(
-        matches!(announced(&mut watcher).await?, Advisory::Disconnected { connection } if connection == anna)
+        matches!(announced(&mut watcher).await?, Advisory::Disconnected { connection, .. } if connection == anna)
     );
     Ok(())
 }

@@ -125,10 +125,10 @@ impl World {
 }
 
 async fn start(folder: &Path) -> Broker {
-    let at_once = Redelivery { attempts: 3, delay: Duration::ZERO, ..Redelivery::default() };
-    let slowly = Redelivery { attempts: 3, delay: HOUR, back_off: 2.0, max_delay: 9 * HOUR };
-    let usual = Policy { redelivery: at_once, ..Policy::default() };
-    let small = |when_full| Policy { max_messages: Some(2), when_full, ..usual.clone() };
+    let at_once = Redelivery::new().attempts(3).delay(Duration::ZERO);
+    let slowly = Redelivery::new().attempts(3).delay(HOUR).back_off(2.0).max_delay(9 * HOUR);
+    let usual = Policy::new().redelivery(at_once);
+    let small = |when_full| usual.clone().max_messages(2).when_full(when_full);
     let mut limits = Limits::default();
     limits.message_bytes = MESSAGE_BYTES;
     Broker::builder()
@@ -138,7 +138,7 @@ async fn start(folder: &Path) -> Broker {
         .limits(limits)
         .policy(Destination::queue(">"), usual.clone())
         .policy(Destination::topic(">"), usual.clone())
-        .policy(Destination::queue("slow"), Policy { redelivery: slowly, ..Policy::default() })
+        .policy(Destination::queue("slow"), Policy::new().redelivery(slowly))
         .policy(Destination::queue("refusing"), small(WhenFull::Refuse))
         .policy(Destination::queue("blocking"), small(WhenFull::Wait))
         .start()

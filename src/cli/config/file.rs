@@ -18,9 +18,9 @@ use super::{
     hints::with_hint,
 };
 use crate::{
-    Destination, DestinationKind, DurableSubscription, Limits, Origins, Policy, Text, WhenFull,
+    Destination, DestinationKind, DurableSubscription, Limits, Policy, Text, WhenFull,
     cli::logs::LogFormat,
-    config::check_pattern,
+    config::{Origins, check_pattern},
     embed::{Address, check_declared, check_declared_subscription, check_limits, check_policy},
 };
 

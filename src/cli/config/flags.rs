@@ -9,8 +9,9 @@ use clap::builder::BoolishValueParser;
 
 use super::{Config, DEFAULT_ADMIN, DEFAULT_DATA, DEFAULT_FILE, DEFAULT_LISTEN, file};
 use crate::{
-    Origins, Tls,
+    Tls,
     cli::{Failure, logs::LogFormat},
+    config::Origins,
 };
 
 #[derive(clap::Args, Default)]

@@ -20,8 +20,9 @@ use std::{
 pub use self::flags::Flags;
 use super::{Failure, logs::LogFormat};
 use crate::{
-    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Origins, Policy, Tls,
-    config::Access, store::postgres::Url,
+    Broker, BrokerBuilder, Destination, DurableSubscription, Limits, Policy, Tls,
+    config::{Access, Origins},
+    store::postgres::Url,
 };
 
 pub const DEFAULT_FILE: &str = "postino.toml";
@@ -111,7 +112,8 @@ impl Config {
         let mut all = Broker::builder().data(&self.data).admin(&self.admin);
         all = all.limits(self.limits.clone()).auto_create(self.auto_create);
         all = self.store.iter().cloned().fold(all, BrokerBuilder::postgres);
-        all = all.websocket_origins(self.websocket_origins.clone());
+        all =
+            self.websocket_origins.listed().into_iter().fold(all, BrokerBuilder::websocket_origins);
         all = self.admin_hosts.iter().fold(all, BrokerBuilder::admin_host);
         all = self.threads.into_iter().fold(all, BrokerBuilder::threads);
         all = self.listen.iter().fold(all, BrokerBuilder::listen);

@@ -108,6 +108,11 @@ impl State {
         }
     }
 
+    /// Whether it is open, or on its way to be.
+    pub(super) fn is_consuming(&self, id: ConsumerId) -> bool {
+        self.consumers.get(&id).is_some_and(|inbox| !inbox.has_failed())
+    }
+
     /// `None` if the broker has no such consumer to close.
     pub fn close_consumer(&mut self, id: ConsumerId) -> Option<Ticket> {
         self.stir(id);

@@ -22,18 +22,39 @@ pub struct Replies {
 }
 
 impl State {
-    /// Sends a request. Returns its receipt's ticket, its correlation id and its reply.
-    pub fn request(
-        &mut self,
-        session: SessionId,
-        mut message: Arc<Message>,
-    ) -> Result<(Ticket, Text, oneshot::Receiver<Received>)> {
+    /// Makes the reply queue and its consumer for a request of this session, unless they are
+    /// there. If the broker refuses either, the next request tries again.
+    pub fn open_replies(&mut self, session: SessionId) -> Result<[Option<Ticket>; 2]> {
         if self.session(session)?.mode.is_transacted() {
             return Err(Error::IllegalState(
                 "a request in a transaction would not leave until the commit: use another session"
                     .into(),
             ));
         }
+        let (queue, listening) = match self.replies.line.clone() {
+            Some((_, consumer)) if self.is_consuming(consumer) => return Ok([None; 2]),
+            Some((queue, refused)) => {
+                self.consumers.remove(&refused);
+                (queue, refused.session)
+            }
+            None => (
+                self.name_temporary(DestinationKind::TempQueue),
+                self.open_session(Mode::Plain(AckMode::Auto))?,
+            ),
+        };
+        let created = self.ask(Command::CreateDestination(queue.clone()))?;
+        let (consumer, started) =
+            self.open_consumer(listening, Consume::new(queue.clone(), PREFETCH))?;
+        self.replies.line = Some((queue, consumer));
+        Ok([Some(created), Some(started)])
+    }
+
+    /// Sends a request. Returns its receipt's ticket, its correlation id and its reply.
+    pub fn request(
+        &mut self,
+        session: SessionId,
+        mut message: Arc<Message>,
+    ) -> Result<(Ticket, Text, oneshot::Receiver<Received>)> {
         let request = Arc::make_mut(&mut message);
         if let Some(id) =
             request.correlation_id.as_ref().filter(|id| self.replies.awaited.contains_key(*id))
@@ -42,7 +63,8 @@ impl State {
                 "another request is waiting with the correlation id `{id}`: leave it unset"
             )));
         }
-        request.reply_to = Some(self.reply_queue()?);
+        let (queue, _) = self.replies.line.as_ref().ok_or_else(|| self.gone())?;
+        request.reply_to = Some(queue.clone());
         self.identify(session, request)?;
         // Some responders echo the correlation id and others the message id: this suits both.
         let id =
@@ -63,20 +85,6 @@ impl State {
             Error::ConnectionLost(reason) => Error::OutcomeUnknown(reason),
             other => other,
         }
-    }
-
-    fn reply_queue(&mut self) -> Result<Destination> {
-        if let Some((queue, _)) = &self.replies.line {
-            return Ok(queue.clone());
-        }
-        let session = self.open_session(Mode::Plain(AckMode::Auto))?;
-        let queue = self.name_temporary(DestinationKind::TempQueue);
-        self.tell(Command::CreateDestination(queue.clone()));
-        let (consumer, ticket) =
-            self.open_consumer(session, Consume::new(queue.clone(), PREFETCH))?;
-        self.abandon(ticket);
-        self.replies.line = Some((queue.clone(), consumer));
-        Ok(queue)
     }
 
     /// Passes on what `consumer` holds, if it is the one for replies. Late ones are dropped.

@@ -36,14 +36,19 @@ use crate::{AckMode, ConnectOptions};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StressError {
+    /// The broker's binary could not be started, killed, backed up or restored.
     #[error("the broker's process failed: {0}")]
     Process(io::Error),
+    /// The URL is not one address.
     #[error("`{0}` is not one broker's address: write tcp://host:port")]
     InvalidUrl(String),
+    /// The sender given to [`Stress::of_group`] was dropped before it named a broker.
     #[error("none of the group's brokers was ever named as serving")]
     NoBroker,
+    /// The relays through which the clients connect got no ports.
     #[error("cannot listen on a loopback port: {0}")]
     Relay(io::Error),
+    /// A client could not connect or subscribe.
     #[error(transparent)]
     Client(#[from] crate::Error),
 }
@@ -96,6 +101,7 @@ impl Stress {
         Self { target, seed: 0, duration: Duration::from_secs(30), restores: false }
     }
 
+    /// Fixes the workload and the faults: 0 by default.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }

@@ -1,7 +1,7 @@
 //! A broker in a process of its own, which can be killed.
 
 use std::{
-    fs, io,
+    env, fs, io,
     net::SocketAddr,
     path::{Path, PathBuf},
     process::Stdio,
@@ -14,6 +14,8 @@ use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, ChildStderr, Command},
 };
+
+const PASSED_ON: [&str; 2] = ["POSTINO_LOG", "POSTINO_FAULT"];
 
 pub struct Process {
     child: Option<Child>,
@@ -42,20 +44,20 @@ impl Process {
     /// `starved` has no memory to spare, so that it spills and pages all the time.
     pub async fn start(&mut self, starved: bool) -> io::Result<SocketAddr> {
         self.stop().await?;
-        let config = self.folder.path().join("postino.toml");
+        let config = self.path("postino.toml");
         fs::write(&config, if starved { "limits.memory_bytes = 1024" } else { "" })?;
-        let mut command = Command::new(&self.binary);
+        let mut command = self.command();
         command.args(["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
-        command.arg("--config").arg(config).env_remove("POSTINO_DATA").env_remove("POSTINO_STORE");
+        command.arg("--config").arg(config);
         match &self.store {
             Some(url) => command.env("POSTINO_STORE", url),
-            None => command.arg("--data").arg(self.folder.path().join("data")),
+            None => command.arg("--data").arg(self.path("data")),
         };
         command.stdin(Stdio::null()).stdout(Stdio::piped());
-        if std::env::var_os("POSTINO_LOG").is_none() {
+        if env::var_os("POSTINO_LOG").is_none() {
             command.env("POSTINO_LOG", "error");
         }
-        let child = self.child.insert(command.stderr(Stdio::piped()).kill_on_drop(true).spawn()?);
+        let child = self.child.insert(command.stderr(Stdio::piped()).spawn()?);
         tokio::spawn(pass_on(child.stderr.take().expect("it is piped"), self.panic.clone()));
         let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let mut listener = String::new();
@@ -72,19 +74,35 @@ impl Process {
 
     /// Runs `postino backup` against it.
     pub async fn back_up(&self) -> io::Result<()> {
-        self.operate(&["backup", "backup.tar", "--url", &self.admin]).await
+        self.operate(&["backup", &self.path("backup.tar"), "--url", &self.admin]).await
     }
 
     /// Puts the backup in place of its data. It must have stopped.
     pub async fn restore(&self) -> io::Result<()> {
-        fs::remove_dir_all(self.folder.path().join("data"))?;
-        self.operate(&["restore", "backup.tar", "--data", "data"]).await
+        fs::remove_dir_all(self.path("data"))?;
+        self.operate(&["restore", &self.path("backup.tar"), "--data", &self.path("data")]).await
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    /// The binary, without the settings that an operator's shell holds for another broker.
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.binary);
+        for (name, _) in env::vars_os() {
+            let is_setting =
+                |name: &str| name.starts_with("POSTINO_") && !PASSED_ON.contains(&name);
+            if name.to_str().is_some_and(is_setting) {
+                command.env_remove(name);
+            }
+        }
+        command.kill_on_drop(true);
+        command
     }
 
     async fn operate(&self, arguments: &[&str]) -> io::Result<()> {
-        let mut command = Command::new(fs::canonicalize(&self.binary)?);
-        command.args(arguments).current_dir(&self.folder).env_remove("POSTINO_USER");
-        let output = command.kill_on_drop(true).output().await?;
+        let output = self.command().args(arguments).output().await?;
         let error = || io::Error::other(String::from_utf8_lossy(output.stderr.trim_ascii()));
         output.status.success().then_some(()).ok_or_else(error)
     }
