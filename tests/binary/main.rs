@@ -12,6 +12,7 @@ mod database;
 pub mod frames;
 mod hoarding;
 mod http;
+mod manual;
 mod native;
 mod openwire;
 mod operating;
