@@ -148,7 +148,6 @@ impl Destination {
     }
 
     /// Whether this name, pattern or list covers a member of `sent`, a name or a list.
-    #[cfg(feature = "admin")]
     pub(crate) fn overlaps(&self, sent: &Self) -> bool {
         if !self.is_composite() && !sent.is_composite() {
             return self.covers(sent);
