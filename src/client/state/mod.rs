@@ -166,7 +166,11 @@ impl State {
                     result = Err(refusal);
                 }
                 Event::Reply(receipt, reply) => {
+                    let is_done = reply.is_ok();
                     if self.answer(receipt.into(), reply.map_err(Error::from)) == Purpose::Goodbye {
+                        if is_done {
+                            self.confirm_overtaken_sends();
+                        }
                         return Err(Cause::Closed.because("the program closed it"));
                     }
                 }

@@ -127,6 +127,16 @@ impl State {
         purpose
     }
 
+    /// The answer to a goodbye follows every refusal and every sync, but can overtake a receipt
+    /// that waits for a queue on another thread, or for a full one.
+    pub(super) fn confirm_overtaken_sends(&mut self) {
+        for ticket in self.pending.unanswered() {
+            if matches!(self.pending.slot(ticket).purpose, Purpose::Send { .. }) {
+                self.answer(ticket, Ok(Answer::Done));
+            }
+        }
+    }
+
     pub fn redeem(&mut self, ticket: Ticket, context: &Context) -> Poll<Result<Answer>> {
         if let Progress::Awaited(waker) = &mut self.pending.slot(ticket).progress {
             *waker = Some(context.waker().clone());

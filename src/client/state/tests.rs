@@ -92,6 +92,20 @@ fn a_commit_is_in_doubt_only_if_it_has_left() {
 }
 
 #[test]
+fn a_goodbye_confirms_the_sends_whose_receipts_it_overtakes() {
+    let mut state = state();
+    let session = state.open_session(Mode::Plain(AckMode::Auto)).unwrap();
+    let [awaited, dropped] = [(); 2].map(|()| state.send(session, message()).unwrap());
+    state.abandon(dropped);
+    let goodbye = state.disconnect().unwrap().unwrap();
+    sent(&mut state);
+    let end = state.handle(vec![Event::Reply(goodbye.into(), Ok(Answer::Done))]).unwrap_err();
+    state.give_up(&end.reason);
+    assert_eq!(state.redeem(awaited, &NOWHERE), Poll::Ready(Ok(Answer::Done)));
+    assert_eq!(state.failed_send, None);
+}
+
+#[test]
 fn unconfirmed_sends_go_again_in_their_order_after_the_consumers() {
     let mut state = state();
     let session = state.open_session(Mode::Plain(AckMode::Client)).unwrap();
