@@ -1,21 +1,31 @@
 //! The actors, driven by bare commands, on a store that only records what it is given.
 
-use std::{future, ops::Range, sync::Arc};
+use std::{
+    future,
+    ops::Range,
+    sync::Arc,
+    task::{Context, Wake, Waker},
+    time::Duration,
+};
 
 use actix_rt::{Arbiter, System};
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{Core, Settings, journal::Job, routing};
+use super::{Core, Settings, journal::Job, latch::Latch, routing};
 use crate::{
+    backlog,
     command::{
-        Ack, Answer, Cause, Command, Consume, ConsumerId, Delivery, DeliveryRef, Event, Link,
-        Login, Outcome, Receipt, Request, SessionId, TransactionId, Xid,
+        Ack, Answer, Cause, Command, Consume, ConsumerId, Credit, Delivery, DeliveryRef, Event,
+        Link, Login, Outcome, Receipt, Request, SessionId, TransactionId, Wait, Xid,
     },
     config::{Limits, Policy, Reloadable},
-    message::{Body, Content, Destination, Message, MessageId, Properties},
-    store::{Change, Due, DueSchedules, Found, Opened, Read, Recovered, Shelf, Store, StoreError},
+    message::{Body, Content, Destination, DestinationKind, Message, MessageId, Properties},
+    store::{
+        Change, Due, DueSchedules, Entry, Found, Marks, Opened, Position, Read, Recovered, Shelf,
+        Store, StoreError,
+    },
 };
 
 const SESSION: SessionId = SessionId(1);
@@ -256,6 +266,13 @@ fn answered_at_once() -> Command {
     Command::OpenProducer(Destination::queue("q"))
 }
 
+/// On one thread, this is turns enough for the broker to do all that it can.
+async fn let_it_work() {
+    for _ in 0..1000 {
+        tokio::task::yield_now().await;
+    }
+}
+
 impl Log {
     fn resume(&mut self) {
         self.stalled = false;
@@ -286,15 +303,95 @@ fn a_client_that_does_not_wait_for_its_commits_waits_for_a_slow_store() {
         log.lock().stalled = true;
         let stored = || log.lock().changes.iter().filter(|it| it.message_bytes() > 0).count();
         let store = async {
-            // On one thread, this is turns enough for the broker to do all that it can.
-            for _ in 0..1000 {
-                tokio::task::yield_now().await;
-            }
+            let_it_work().await;
             assert_eq!(stored(), 1);
             log.lock().resume();
         };
         let commits = client.ask((1..=5).flat_map(|number| transaction(number, 10)));
         assert_eq!(tokio::join!(commits, store).0, Ok(Answer::Done));
         assert_eq!(stored(), 5);
+    });
+}
+
+#[test]
+fn who_asks_what_is_waiting_finds_its_own_unconfirmed_send() {
+    let consume = |browse, on_credit| {
+        let consume = Consume { browse, on_credit, ..Consume::new(Destination::queue("q"), 0) };
+        Command::Consume(CONSUMER, consume.into())
+    };
+    let pull = Command::Pull(CONSUMER, Wait::AtMost(Duration::ZERO));
+    let drain = Command::Credit(CONSUMER, Credit { total: 1, drain: true });
+    for questions in [
+        vec![consume(true, false)],
+        vec![consume(false, false), pull],
+        vec![consume(false, true), drain],
+    ] {
+        with_broker(Reloadable::default(), async |core, log| {
+            let Link { requests, mut events } = Client::connect(core).await.link;
+            log.lock().stalled = true;
+            // This store reads nothing back, so a browser sees only the second, which waits too.
+            let stored = Message::new(MessageId::default(), Destination::queue("q"));
+            let message = Arc::new(Message { persistent: false, ..stored });
+            let second = Command::Send { session: SESSION, transaction: None, message };
+            let commands = [send("q", 1, None), second].into_iter().chain(questions);
+            let commands = commands.map(|command| Request { receipt: None, command }).collect();
+            requests.submit(commands, requests.room(1).await);
+            let_it_work().await;
+            log.lock().resume();
+            let (events, _) = events.next().await;
+            assert!(matches!(events[..], [Event::Deliveries(..), ..]), "{events:?}");
+        });
+    }
+}
+
+#[test]
+fn a_branch_can_be_committed_from_the_moment_of_its_vote() {
+    /// Looks at the moment when a client on another thread would be woken.
+    struct Onlooker(Core, mpsc::UnboundedSender<Vec<Xid>>);
+
+    impl Wake for Onlooker {
+        fn wake(self: Arc<Self>) {
+            self.1.send(self.0.0.branches(|all| all.in_doubt())).unwrap();
+        }
+    }
+
+    with_broker(Reloadable::default(), async |core, _| {
+        let xid = Xid::new(1, "global", "branch");
+        let id = TransactionId::Xa(xid.clone());
+        let mut client = Client::connect(core).await;
+        let work = [Command::Begin(id.clone()), send("q", 1, Some(id)), Command::End(xid.clone())];
+        client.ask(work).await.unwrap();
+
+        let (seen, mut in_doubt) = mpsc::unbounded_channel();
+        let waker = Waker::from(Arc::new(Onlooker(core.clone(), seen)));
+        assert!(client.link.events.poll_next(&mut Context::from_waker(&waker)).is_pending());
+        let prepare = Request { receipt: Some(Receipt(1)), command: Command::Prepare(xid.clone()) };
+        client.link.requests.submit(vec![prepare], client.link.requests.room(1).await);
+        assert_eq!(in_doubt.recv().await, Some(vec![xid]));
+        assert_eq!(client.listen().await, Some(Ok(Answer::Prepared)));
+    });
+}
+
+#[test]
+fn a_temporary_queue_that_is_deleted_with_much_mail_unread_leaves_nothing_on_disk() {
+    with_broker(Reloadable::default(), async |core, log| {
+        let name = Destination::new(DestinationKind::TempQueue, "client:1");
+        let mut client = Client::connect(core).await;
+        client.ask([Command::CreateDestination(name.clone())]).await.unwrap();
+
+        let queue = core.0.registry().queue(&name);
+        let message = Arc::new(Message::new(MessageId::default(), name.clone()));
+        let (position, marks) = (Position::new(Position::lane_of(&message), 0), Marks::default());
+        let entry = Entry { position, shelf: Shelf::Memory, size: 1 << 30, marks, message };
+        let spill = vec![backlog::Command::Stored(vec![entry]), backlog::Command::Rest];
+        queue.tell(spill, Vec::new());
+        let (latch, read) = Latch::awaited();
+        (0..10_000).for_each(|_| queue.tell(Vec::new(), vec![latch.clone()]));
+        drop((queue, latch));
+        client.ask([Command::DeleteDestination(name)]).await.unwrap();
+        read.await;
+        let_it_work().await;
+        let changes = &log.lock().changes;
+        assert!(matches!(changes[..], [Change::Spill(..), Change::Delete(_)]), "{changes:?}");
     });
 }

@@ -88,6 +88,8 @@ pub struct Connection {
     temporary: HashSet<Destination>,
     /// Sends outside transactions, gathered into one job.
     sends: Sends,
+    /// Some that the client could not wait for may not have reached their backlogs.
+    has_unconfirmed_sends: bool,
     /// Gathered into one message for each session.
     tasks: HashMap<SessionId, Vec<Task>>,
     /// Keeps the client from sending more until these requests have been dealt with.
@@ -117,6 +119,7 @@ impl Connection {
             committing: Arc::new(Semaphore::new(COMMITTING_BYTES)),
             temporary: HashSet::default(),
             sends: Sends::default(),
+            has_unconfirmed_sends: false,
             tasks: HashMap::default(),
             room: None,
         }
@@ -173,6 +176,9 @@ impl Connection {
             Command::Disconnect(_) => Command::Disconnect(Seen::Unknown),
             _ => return,
         };
+        if self.has_unconfirmed_sends && sends::asks_what_waits(&command) {
+            Box::pin(self.await_sends()).await;
+        }
         let result = match command {
             _ if let Err(refusal) = sizes::check_command(&command) => Err(refusal),
             Command::Connect(login) => match Box::pin(self.log_in(*login)).await {

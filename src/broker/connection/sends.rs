@@ -17,7 +17,7 @@ use crate::{
         schedule,
         session::Task,
     },
-    command::{Answer, Cause, Event, Receipt, Refusal, SessionId, TransactionId},
+    command::{Answer, Cause, Command, Event, Receipt, Refusal, SessionId, TransactionId, Wait},
     config::Permission,
     message::{HIGHEST_PRIORITY, Message, Timestamp},
     store::Shelf,
@@ -67,6 +67,7 @@ impl Connection {
             }
             return DONE;
         }
+        self.has_unconfirmed_sends |= receipt.is_none();
         if limited {
             // A job of its own, so that no other send is refused or held back with it.
             self.flush().await;
@@ -139,6 +140,13 @@ impl Connection {
         self.hub.journal.do_send(Job { parcels, resends: self.login().resends, ..confirm });
     }
 
+    /// Sends go by the journal, and a consumer's requests do not, so those could overtake them.
+    pub(super) async fn await_sends(&mut self) {
+        self.flush().await;
+        self.hub.synced().await;
+        self.has_unconfirmed_sends = false;
+    }
+
     /// Waits until the job is admitted, but not until it is stored.
     pub(super) async fn log_within_limits(&self, job: Job, trial: bool) -> Result<(), Refusal> {
         self.log_in_room(job, trial, self.room.clone().map(|room| room as Room)).await
@@ -154,6 +162,16 @@ impl Connection {
         let admission = Some(Admission { verdict, trial, room });
         self.hub.journal.do_send(Job { admission, ..job });
         judged.await.unwrap_or_else(|_| Err(Cause::Closed.because("the broker has stopped")))
+    }
+}
+
+/// Whether the answer can be that nothing is there, which the connection's own sends must prevent.
+pub fn asks_what_waits(command: &Command) -> bool {
+    match command {
+        Command::Consume(_, consume) => consume.browse,
+        Command::Pull(_, Wait::AtMost(time)) => time.is_zero(),
+        Command::Credit(_, credit) => credit.drain,
+        _ => false,
     }
 }
 

@@ -1,5 +1,7 @@
 //! Ends, prepares and finishes XA branches.
 
+use tokio::sync::oneshot;
+
 use super::{Connection, Reply, STORED};
 use crate::{
     broker::{
@@ -64,6 +66,7 @@ impl Connection {
             return Ok(Reply::Synced(Answer::Prepared));
         }
         let Taken { mut share, resends, owner, .. } = self.take(&xid, Some(Stage::Active)).await?;
+        let (synced, stored) = oneshot::channel();
         let logged = match share.failure.take() {
             Some(failure) => Err(failure),
             None if share.is_empty() => {
@@ -80,7 +83,7 @@ impl Connection {
                 let branch = Branch { resends: resends && !sends.is_empty(), sends, acks, owner };
                 let job = Job {
                     changes: vec![Change::Branch(Box::new(xid.clone()), Some(Box::new(branch)))],
-                    ..Job::then(self.reply(receipt, Ok(Answer::Prepared)))
+                    ..Job::then(move || _ = synced.send(()))
                 };
                 let parcels = routing::route(&self.hub, share.sends.clone(), true).await;
                 self.log_within_limits(Job { parcels, removals, resends, ..job }, true).await
@@ -92,6 +95,10 @@ impl Connection {
             return Err(self.rolled_back(share, &cause));
         }
         self.hub.branches(|all| all.prepared(&xid, share));
+        // The sync may be over already. Had the journal voted, a commit on another connection
+        // could have found the branch still busy.
+        let vote = self.reply(receipt, Ok(Answer::Prepared));
+        actix_rt::spawn(async { stored.await.map(|()| vote()) });
         Ok(Reply::Arranged)
     }
 

@@ -96,7 +96,7 @@ impl QueueHandle {
     }
 
     pub fn stop(&self) {
-        self.address.do_send(Control::Stop);
+        self.address.do_send(Control::Stop { _kept_alive: self.address.clone() });
     }
 }
 
@@ -384,7 +384,10 @@ impl Handler<Orders> for Queue {
 enum Control {
     Attach(ConsumerKey, Terms, Addr<Session>),
     Policy(Arc<Policy>),
-    Stop,
+    /// An actor that nobody has the address of can stop with mail unread, so the mail carries one.
+    Stop {
+        _kept_alive: Addr<Queue>,
+    },
 }
 
 impl actix::Message for Control {
@@ -405,7 +408,7 @@ impl Handler<Control> for Queue {
                 self.policy = policy;
                 self.run([], Vec::new(), context);
             }
-            Control::Stop => {
+            Control::Stop { .. } => {
                 // Not in `stopped`, which also runs for a backlog that nobody has deleted.
                 if self.has_spilled {
                     self.hub.store.write(vec![Change::Delete(self.id)]);
