@@ -45,7 +45,7 @@ pub async fn tail(operator: Asker, tailing: Query<Tailing>) -> Result<HttpRespon
 /// A tar of a data folder with all that was confirmed before the call.
 #[utoipa::path(get, path = "/api/backup", responses((status = OK, content_type = "application/x-tar")))]
 pub async fn backup(operator: Asker) -> Result<HttpResponse, Failure> {
-    let folder = audit(&operator, "backup", &(), operator.backup().await)?;
+    let folder = audit(&operator, "backup", &"the store", operator.backup().await)?;
     let (chunks, mut written) = mpsc::channel(2);
     spawn_blocking(move || {
         // An error breaks the answer off, so that a part is not taken for the whole.

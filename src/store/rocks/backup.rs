@@ -16,8 +16,14 @@ use crate::store::{StoreError, Tally};
 /// The original goes on after the backup. Skipping its next runs keeps the two from sharing ids.
 const SKIPPED_RUNS: u64 = 1024;
 
+/// A checkpoint fails if RocksDB ends and shortens a log while that is being copied.
+const ATTEMPTS: usize = 4;
+
 pub fn take(database: &Database, data: &Path) -> Result<TempDir, StoreError> {
-    copy(database, data).map_err(|error| StoreError::NoBackup(error.to_string()))
+    let attempt = || copy(database, data);
+    (1..ATTEMPTS)
+        .fold(attempt(), |outcome, _| outcome.or_else(|_| attempt()))
+        .map_err(|error| StoreError::NoBackup(error.to_string()))
 }
 
 fn copy(database: &Database, data: &Path) -> Result<TempDir, Box<dyn Error>> {
