@@ -37,7 +37,8 @@
 //! | `postgres` | the PostgreSQL store, and standing by |
 //! | `cli`, the default | both of those, and the `postino` binary |
 
-#![warn(missing_docs)]
+// The benchmarks' feature makes private types reachable.
+#![cfg_attr(not(feature = "internals"), warn(missing_docs))]
 
 // Imports point down this list, never up.
 #[cfg(feature = "cli")]
