@@ -37,7 +37,7 @@ public final class ArtemisServer {
                 .setPageSyncTimeout(timeout)
                 .setMaxRedeliveryRecords(1)
                 .addAddressSetting("#", addresses)
-                .addAcceptorConfiguration("all", ACCEPTOR + ";sslEnabled=" + Credentials.inUse());
+                .addAcceptorConfiguration("all", ACCEPTOR + Credentials.forArtemis());
 
         ActiveMQServer server = ActiveMQServers.newActiveMQServer(config);
         server.start();

@@ -22,7 +22,7 @@ public final class Credentials {
     public static void make(Path parent) throws IOException, GeneralSecurityException {
         Path folder = Files.createTempDirectory(parent, "credentials-").toAbsolutePath();
         Path store = folder.resolve("keys.p12");
-        run("", Path.of(System.getProperty("java.home"), "bin", "keytool").toString(), "-genkeypair", "-keyalg", "EC",
+        run("", Path.of(System.getProperty("java.home"), "bin", "keytool").toString(), "-genkeypair", "-keyalg", "RSA",
                 "-alias", USER, "-dname", "CN=localhost", "-ext", "san=ip:127.0.0.1,dns:localhost",
                 "-keystore", store.toString(), "-storepass", PASSWORD);
         for (String property : STORES) {
@@ -46,6 +46,11 @@ public final class Credentials {
 
     static Path config() {
         return Path.of(System.getProperty(KEY_STORE)).resolveSibling("postino.toml");
+    }
+
+    static String forArtemis() {
+        return !inUse() ? "" : ";sslEnabled=true;keyStoreType=PKCS12;keyStorePath=%s;keyStorePassword=%s"
+                .formatted(System.getProperty(KEY_STORE), System.getProperty(KEY_STORE + "Password"));
     }
 
     /** Passes them on to a broker's JVM. */

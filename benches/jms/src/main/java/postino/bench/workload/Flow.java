@@ -37,6 +37,10 @@ public record Flow(int producers, Sending sending, int bodyBytes, Route route, i
 
     @Override
     public boolean suits(Contestant contestant, Protocol protocol) {
+        if (twist == Twist.PREFETCH_0 && contestant == Contestant.ARTEMIS_OPENWIRE) {
+            // Nothing reaches a consumer that waits there.
+            return false;
+        }
         if (twist != Twist.NONE || !route.isPlain()) {
             return protocol == Protocol.JMS && contestant != Contestant.STAND_IN;
         }
