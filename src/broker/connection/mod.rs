@@ -27,7 +27,7 @@ use tokio::{
 pub use self::consumers::parse_selector;
 use self::{
     consumers::Opened,
-    sends::Sends,
+    sends::{Sends, UnderWay},
     transactions::{COMMITTING_BYTES, Transaction},
 };
 use super::{
@@ -90,6 +90,7 @@ pub struct Connection {
     sends: Sends,
     /// Some that the client could not wait for may not have reached their backlogs.
     has_unconfirmed_sends: bool,
+    under_way: UnderWay,
     /// Gathered into one message for each session.
     tasks: HashMap<SessionId, Vec<Task>>,
     /// Keeps the client from sending more until these requests have been dealt with.
@@ -120,6 +121,7 @@ impl Connection {
             temporary: HashSet::default(),
             sends: Sends::default(),
             has_unconfirmed_sends: false,
+            under_way: UnderWay::default(),
             tasks: HashMap::default(),
             room: None,
         }
@@ -312,6 +314,7 @@ impl Connection {
                 for session in self.sessions.values() {
                     session.do_send(Tasks::of(Task::Flush, latch.clone()));
                 }
+                self.under_way.hold(latch);
                 Ok(Reply::Arranged)
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{
     mem,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
 };
 
 use tokio::sync::oneshot;
@@ -11,6 +11,7 @@ use super::{Connection, DONE, Reply, sizes};
 use crate::{
     broker::{
         journal::{Admission, Job, Room},
+        latch::Latch,
         retained::is_to_retain,
         room::check_room,
         routing::{self, Routes},
@@ -30,6 +31,18 @@ pub struct Sends {
     routes: Routes,
     /// Read once for a run of sends.
     now: Option<Timestamp>,
+}
+
+/// Each run of sends has a clone until its backlogs have it. They may be on other threads, where
+/// the answer to a flush would overtake them.
+#[derive(Clone, Default)]
+pub struct UnderWay(Arc<OnceLock<Latch>>);
+
+impl UnderWay {
+    /// Keeps the latch shut until the sends since the last call have arrived.
+    pub fn hold(&mut self, latch: Latch) {
+        let _ = mem::take(self).0.set(latch);
+    }
 }
 
 /// What there is to know of a message that may be sent.
@@ -126,7 +139,8 @@ impl Connection {
         if messages.is_empty() {
             return;
         }
-        let (outbox, room) = (self.peer.outbox.clone(), self.room.clone());
+        let (outbox, held) =
+            (self.peer.outbox.clone(), (self.room.clone(), self.under_way.clone()));
         let confirm = Job::then(move || {
             if !receipts.is_empty() {
                 outbox.extend(
@@ -134,7 +148,7 @@ impl Connection {
                     None,
                 );
             }
-            drop(room);
+            drop(held);
         });
         let parcels = routing::route(&self.hub, messages, false).await;
         self.hub.journal.do_send(Job { parcels, resends: self.login().resends, ..confirm });

@@ -23,7 +23,7 @@ record Database(URI server, String name) {
     void drop() throws SQLException {
         try (var connection = DriverManager.getConnection(jdbcUrl(server.getPath()));
                 var statement = connection.createStatement()) {
-            statement.execute("DROP DATABASE " + name + " WITH (FORCE)");
+            statement.execute("DROP DATABASE " + name);
         }
     }
 
