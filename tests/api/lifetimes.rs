@@ -70,16 +70,17 @@ async fn cancelled_receives_lose_nothing(world: &mut World) -> Result<()> {
     let queue = world.session(AckMode::Auto).await?.queue("q");
     for prefetch in [0, 3] {
         let mut consumer = queue.consumer().prefetch(prefetch).start().await?;
+        // This one is cancelled for sure; those below are whenever the broker is the slower.
+        assert!(consumer.receive().now_or_never().is_none());
         send_all(&queue, &numbers(100)).await?;
-        let (mut texts, mut cancelled) = (Vec::new(), 0);
+        let mut texts = Vec::new();
         while texts.len() < 100 {
             tokio::select! {
                 biased;
                 delivery = consumer.receive() => texts.push(delivery?.text()?),
-                () = yield_now() => cancelled += 1,
+                () = yield_now() => {}
             }
         }
-        assert!(cancelled > 0);
         assert_eq!(texts, numbers(100));
     }
     Ok(())
